@@ -1,0 +1,1 @@
+"""What drives the library: the command line, file readers and the built-in workloads."""

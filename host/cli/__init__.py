@@ -1,0 +1,1 @@
+"""The `target-sim` command, one module for each subcommand."""

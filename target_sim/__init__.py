@@ -1,0 +1,28 @@
+"""Time C and assembly kernels on models of the TMS320C6201 and the Odroid-XU4."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from target_sim.errors import ArgumentError, BuildError, Error, InputError, KernelError
+
+if TYPE_CHECKING:
+    from target_sim.boards import load_board as load_board
+
+# Public names load on first use, so that `--help` does not wait for NumPy and Numba.
+_HOMES = {
+    "load_board": "boards",
+}
+
+__all__ = ["ArgumentError", "BuildError", "Error", "InputError", "KernelError"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'target_sim' has no attribute '{name}'")
+    module = importlib.import_module(f"target_sim.{_HOMES[name]}")
+    return module if name == "fixed" else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The Odroid-XU4: ARMv7 builds, execution and timing."""

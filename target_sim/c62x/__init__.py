@@ -1,0 +1,1 @@
+"""The TMS320C62x: instruction set, assembler, compiler and simulator."""

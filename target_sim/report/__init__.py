@@ -1,0 +1,1 @@
+"""Results laid out for people: one document model and its renderers."""
