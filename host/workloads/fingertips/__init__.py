@@ -1,0 +1,1 @@
+"""Fingertips from a hand mask, after Liu and Gong: two objectives and a distribution estimate."""
