@@ -86,6 +86,6 @@ def solve(mask: np.ndarray, count: int | None = None) -> tuple[np.ndarray, Palm]
             continue
         if not tips:
             palm = _palm_near(depth, tip)
-        if (1 if count else 1.5) * palm.radius < palm_distance(tip, palm) < 5 * palm.radius:
+        if (1 if count else 1.5) * palm.radius < palm_distance(np.floor(tip), palm) < 5 * palm.radius:
             tips.append(tip)
     return np.reshape(tips, (-1, 2)), palm
