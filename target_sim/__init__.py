@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from target_sim.errors import ArgumentError, BuildError, Error, InputError, KernelError
 
 if TYPE_CHECKING:
+    from target_sim import fixed as fixed
     from target_sim.boards import load_board as load_board
 
 # Public names load on first use, so that `--help` does not wait for NumPy and Numba.
 _HOMES = {
+    "fixed": "fixed",
     "load_board": "boards",
 }
 
