@@ -165,7 +165,7 @@ class Argument:
     """Of a single word, should it go on the stack, where the EABI packs 1- and 2-byte values. The callee
     gets those zero-extended."""
     on_stack: bool = False
-    """Goes on the stack even if a register is free: a variadic function's last named argument and the rest."""
+    """Goes on the stack even if a register is free, as from the last named one of a variadic call."""
 
 
 @dataclass(eq=False, slots=True)
