@@ -1,0 +1,138 @@
+/* Pixel classes from an SVM, directly or through a colour table. Pixels are R, G, B bytes.
+ * The reference is host/workloads/leaves/svm.py. Define FIXED_POINT for the integer build. */
+#include <ts_fixed.h>
+
+#ifndef TABLE_BITS
+#define TABLE_BITS 6
+#endif
+
+enum { MAX_CLASSES = 16, BLOCK = 64, DROPPED_BITS = 8 - TABLE_BITS };
+
+#ifdef FIXED_POINT
+typedef int16_t value; /* Q1.15, but for the features, which are whole numbers */
+typedef int32_t total; /* Q14.18 */
+#else
+#include <math.h>
+typedef float value;
+typedef float total;
+#endif
+
+/* The host scales a polynomial's base to within +-1, and the alphas likewise. */
+typedef struct {
+    const value *vectors; /* three rows of `count` */
+    const value *alphas;  /* a row for each class after the first, less the first's */
+    const total *biases;
+    int32_t count, classes;
+    int32_t degree; /* 0 for the Gaussian kernel */
+    value gain, offset;
+    int32_t up, down, limit; /* fixed point: shifts around the gain, and the distance where the Gaussian ends */
+} Svm;
+
+#ifdef FIXED_POINT
+
+TS_INLINE int32_t scaled(const Svm *svm, int32_t x)
+{
+    return ts_mul32x16((int32_t)((uint32_t)x << svm->up), svm->gain) >> svm->down;
+}
+
+TS_INLINE value gaussian(const Svm *svm, total distance)
+{
+    return ts_exp2_neg((uint32_t)scaled(svm, distance < svm->limit ? distance : svm->limit));
+}
+
+TS_INLINE value base(const Svm *svm, total product) { return ts_sat16(scaled(svm, product) + svm->offset); }
+TS_INLINE value times(value a, value b) { return ts_mul_q15(a, b); }
+TS_INLINE total weighted(value kernel, value alpha) { return kernel * alpha >> 12; }
+
+#else
+
+TS_INLINE value gaussian(const Svm *svm, total distance) { return expf(-svm->gain * distance); }
+TS_INLINE value base(const Svm *svm, total product) { return svm->gain * product + svm->offset; }
+TS_INLINE value times(value a, value b) { return a * b; }
+TS_INLINE total weighted(value kernel, value alpha) { return kernel * alpha; }
+
+#endif
+
+TS_INLINE void kernel_row(const Svm *restrict svm, const value *colour, int first, int size, value *restrict row)
+{
+    const value *light = svm->vectors + first, *red = light + svm->count, *yellow = red + svm->count;
+    if (!svm->degree) {
+        for (int i = 0; i < size; i++) {
+            value a = colour[0] - light[i], b = colour[1] - red[i], c = colour[2] - yellow[i];
+            row[i] = gaussian(svm, a * a + b * b + c * c);
+        }
+        return;
+    }
+    value bases[BLOCK];
+    for (int i = 0; i < size; i++)
+        row[i] = bases[i] = base(svm, colour[0] * light[i] + colour[1] * red[i] + colour[2] * yellow[i]);
+    for (int power = 1; power < svm->degree; power++)
+        for (int i = 0; i < size; i++)
+            row[i] = times(row[i], bases[i]);
+}
+
+static uint8_t classify(const Svm *svm, int r, int g, int b)
+{
+    value colour[3] = {(value)(r + g + b), (value)(6 * (r - g)), (value)(3 * (r + g) - 6 * b)}, row[BLOCK];
+    total scores[MAX_CLASSES - 1], best = 0;
+    int outputs = svm->classes - 1, winner = 0;
+    for (int first = 0; first < svm->count; first += BLOCK) {
+        int size = svm->count - first < BLOCK ? svm->count - first : BLOCK;
+        kernel_row(svm, colour, first, size, row);
+        for (int output = 0; output < outputs; output++) {
+            const value *alphas = svm->alphas + output * svm->count + first;
+            total sum = first ? scores[output] : svm->biases[output];
+            for (int i = 0; i < size; i++)
+                sum += weighted(row[i], alphas[i]);
+            scores[output] = sum;
+        }
+    }
+    for (int output = 0; output < outputs; output++)
+        if (scores[output] > best) {
+            best = scores[output];
+            winner = output + 1;
+        }
+    return (uint8_t)winner;
+}
+
+/* As published: the SVM at every pixel. */
+void leaves_classify(const Svm *svm, const uint8_t *pixels, uint8_t *labels, int count)
+{
+    for (int i = 0; i < count; i++, pixels += 3)
+        labels[i] = classify(svm, pixels[0], pixels[1], pixels[2]);
+}
+
+/* Set-up: the class at the centre of each of the 2^(3 TABLE_BITS) cells of the colour cube. */
+void leaves_fill_table(const Svm *svm, uint8_t *table)
+{
+    enum { CELL = 1 << DROPPED_BITS };
+    for (int r = CELL / 2; r < 256; r += CELL)
+        for (int g = CELL / 2; g < 256; g += CELL)
+            for (int b = CELL / 2; b < 256; b += CELL)
+                *table++ = classify(svm, r, g, b);
+}
+
+/* Each argument holds its channel in its low byte. */
+TS_INLINE uint32_t look_up(const uint8_t *table, uint32_t r, uint32_t g, uint32_t b)
+{
+    enum { LOW = (1 << TABLE_BITS) - 1 };
+    return table[(r >> DROPPED_BITS & LOW) << 2 * TABLE_BITS | (g >> DROPPED_BITS & LOW) << TABLE_BITS |
+                 (b >> DROPPED_BITS & LOW)];
+}
+
+/* Four pixels in three loads and one store, as a DSP pays for each access to SDRAM. Both buffers are aligned
+ * to a word, and every board is little-endian. */
+void leaves_look_up(const uint8_t *restrict table, const uint8_t *restrict pixels, uint8_t *restrict labels,
+                    int count)
+{
+    typedef uint32_t __attribute__((may_alias)) word;
+    const word *in = (const word *)pixels;
+    word *out = (word *)labels;
+    for (int i = 0; i < count >> 2; i++, in += 3) {
+        uint32_t a = in[0], b = in[1], c = in[2];
+        out[i] = look_up(table, a, a >> 8, a >> 16) | look_up(table, a >> 24, b, b >> 8) << 8 |
+                 look_up(table, b >> 16, b >> 24, c) << 16 | look_up(table, c >> 8, c >> 16, c >> 24) << 24;
+    }
+    for (int i = count & ~3; i < count; i++)
+        labels[i] = (uint8_t)look_up(table, pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]);
+}

@@ -1,0 +1,1 @@
+"""Colour segmentation by a sparse least-squares SVM, after Liu and Liu."""
