@@ -1,6 +1,6 @@
 """Conversions and arithmetic, element by element. Each result is exact, then rounded once."""
 
-from functools import cache
+from functools import cache, lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -22,7 +22,8 @@ from target_sim.fixed.operands import (
 from target_sim.fixed.rounding import Overflows, Plan, make_plan
 
 SHORT = 2048
-"""Arrays shorter than this all go through int64, so that few loops have to be compiled."""
+"""Shorter arrays of unusual types all go through int64, so that few loops have to be compiled."""
+_USUAL = {"hhh", "iii"}
 
 
 @cache
@@ -40,19 +41,24 @@ def signed_bits(format: Format) -> int:
 
 def run_loop(name: str, arrays: list[Array], extra: tuple, plans: tuple, dtype: Any) -> tuple[Array, Any]:
     """Runs a loop over arrays of one shape; gives its output and what it returned."""
-    loop, shape, size = getattr(loops(), name), arrays[0].shape, arrays[0].size
-    plan = plans[not SHORT <= size < 2**31]
-    if isinstance(plan, Plan):
+    loop, first = getattr(loops(), name), arrays[0]
+    size = first.size
+    native = size >= SHORT or first.dtype.char + arrays[-1].dtype.char + dtype.char in _USUAL
+    plan = plans[not native or size >= 2**31]
+    if first.ndim != 1 or not (first.flags.c_contiguous and arrays[-1].flags.c_contiguous):
+        arrays = [array.ravel() for array in arrays]
+    if type(plan) is Plan:
         out = np.empty(size, object)
-        counted = loop.py_func(*(array.ravel().tolist() for array in arrays), *extra, plan, out)
-    elif size < SHORT:
-        out = np.empty(size, np.int64)
-        arrays = [array if array.dtype.char in "dLQ" else array.astype(np.int64) for array in arrays]
-        counted = loop(*[array.ravel() for array in arrays], *extra, plan, out)
+        counted = loop.py_func(*(array.tolist() for array in arrays), *extra, plan, out)
     else:
-        out = np.empty(size, dtype)
-        counted = loop(*[array.ravel() for array in arrays], *extra, plan, out)
-    return out.astype(dtype, copy=False).reshape(shape), counted
+        out = np.empty(size, dtype if native else np.int64)
+        counted = loop(*(arrays if native else map(widened, arrays)), *extra, plan, out)
+    out = out if out.dtype is dtype else out.astype(dtype)
+    return out if first.ndim == 1 else out.reshape(first.shape), counted
+
+
+def widened(array: Array) -> Array:
+    return array if array.itemsize == 8 else array.astype(np.int64)
 
 
 def finish(raw: Array, overflows: int, format: Format, counts: Overflows | None, *given: Any) -> Any:
@@ -104,6 +110,14 @@ def _quantize_floats(
 ) -> tuple[Array, int]:
     if values.dtype != np.float32 or values.size < SHORT:
         values = values.astype(np.float64, copy=False)
+    if (rounding, overflow) == ("nearest_even", "saturate") and signed_bits(format) <= 32:
+        raw, low, high = np.empty(values.shape, format.dtype), float(format.min_raw), float(format.max_raw)
+        overflows, finite = loops().quantize_by_default(
+            values.ravel(), 1 / format.step, low, high, raw.ravel()
+        )
+        if not finite:
+            require_finite(name, values)
+        return raw, overflows
     if format.fraction_bits < 0:
         # Scaling down could lose a tiny value altogether, and with it the way to round.
         tiny = np.float64(format.step / 8)
@@ -166,8 +180,7 @@ def _binary(name: str, doc: str) -> Any:
             except ValueError:
                 raise ArgumentError(f"cannot {name} shapes {x.shape} and {y.shape}") from None
             x, y = np.broadcast_to(x, shape).copy(), np.broadcast_to(y, shape).copy()
-        loop, extra, bits, shift, a_shift, b_shift = _arrange(name, x_format, y_format, format)
-        plans = make_plan(bits, shift, format, rounding, overflow, a_shift, b_shift)
+        loop, extra, plans = _plan(name, x_format, y_format, format, rounding, overflow)
         return finish(*run_loop(loop, [x, y], extra, plans, format.dtype), format, counts, a, b)
 
     operation.__name__ = operation.__qualname__ = name
@@ -176,6 +189,14 @@ def _binary(name: str, doc: str) -> Any:
     Raw operands are in `inputs`, one format or a pair, and by default in `format`. An `Fxp` brings its own.
     """
     return operation
+
+
+@lru_cache(1024)
+def _plan(
+    name: str, a: Format, b: Format, result: Format, rounding: str, overflow: str
+) -> tuple[str, tuple, tuple]:
+    loop, extra, bits, shift, a_shift, b_shift = _arrange(name, a, b, result)
+    return loop, extra, make_plan(bits, shift, result, rounding, overflow, a_shift, b_shift)
 
 
 def _arrange(name: str, a: Format, b: Format, result: Format) -> tuple[str, tuple, int, int, int, int]:

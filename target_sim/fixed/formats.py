@@ -41,7 +41,7 @@ class Format:
             )
         if abs(self.fraction_bits) > MAX_FRACTION_BITS:
             raise ArgumentError(
-                f"impossible format {self}: fraction bits run from -{MAX_FRACTION_BITS} to {MAX_FRACTION_BITS}"
+                f"impossible format {self}: more than {MAX_FRACTION_BITS} fraction bits either way"
             )
 
     @staticmethod
@@ -79,7 +79,7 @@ class Format:
     def max_raw(self) -> int:
         return self.min_raw + (1 << self.bits) - 1
 
-    @property
+    @cached_property
     def step(self) -> float:
         """The value of one least significant bit."""
         return math.ldexp(1, -self.fraction_bits)
@@ -97,6 +97,13 @@ class Format:
         """The smallest NumPy integer that holds a raw value."""
         word = next(word for word in WORDS if word >= self.bits)
         return np.dtype(f"{'int' if self.signed else 'uint'}{word}")
+
+    @cached_property
+    def _key(self) -> int:
+        return hash((self.bits, self.fraction_bits, self.signed))
+
+    def __hash__(self) -> int:
+        return self._key  # every operation looks its constants up by format
 
     def __str__(self) -> str:
         return f"{'Q' if self.signed else 'UQ'}{self.integer_bits}.{self.fraction_bits}"

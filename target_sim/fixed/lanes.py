@@ -150,7 +150,7 @@ def _to_float(lane: Any) -> float:
 @register_jitable
 def _long_quotient(a: Any, b: Any) -> Any:
     """Each round takes away a multiple of `b` that floats estimate, a little low, to 48 bits."""
-    if not (a >> 63) != 0 and not (b >> 63) != 0:
+    if a >> 63 < 1 and b >> 63 < 1:
         return _cast(word(a) // word(b), a)
     total, inverse = a & 0, (1 - 2.0**-48) / _to_float(b)
     while a >= b:

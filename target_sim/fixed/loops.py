@@ -53,6 +53,20 @@ def quantize(values: Any, scale: float, bound: float, plan: Any, out: Any) -> tu
 
 
 @loop
+def quantize_by_default(values: Any, scale: float, low: float, high: float, out: Any) -> tuple[int, bool]:
+    """To nearest even and saturating, for results that fit in int32. Also says whether all are finite."""
+    overflows, finite = 0, True
+    for i in range(len(out)):
+        rounded = np.rint(values[i] * scale)
+        kept = rounded if rounded > low else low
+        kept = kept if kept < high else high
+        out[i] = np.int32(kept)
+        overflows += kept != rounded
+        finite &= abs(rounded) < np.inf
+    return overflows, finite
+
+
+@loop
 def requantize(a: Any, plan: Any, out: Any) -> int:
     p = constants(plan)
     overflows = p.low & 0
@@ -108,8 +122,18 @@ def plain_dot(a: Any, b: Any) -> int:
 
 
 @loop
+def measured_dot(a: Any, b: Any) -> tuple[int, int]:
+    """For products that fit in 64 bits: their sum, which may wrap, and a bound on their magnitudes."""
+    total = bound = 0
+    for i in range(len(a)):
+        product = np.int64(a[i]) * np.int64(b[i])
+        total, bound = total + product, bound | (product ^ (product << 1))
+    return total, bound
+
+
+@loop
 def plain_sums(a: Any, b: Any, starts: Any, out: Any) -> None:
-    """`out[i, j]` is the sum of `a[i, k] * b[starts[k] + j]`, for sums that the type of `out` holds exactly."""
+    """`out[i, j]` is the sum of `a[i, k] * b[starts[k] + j]`, for sums that `out` holds exactly."""
     inner, columns = a.shape[1], out.shape[1]
     for first in range(0, columns, BLOCK):
         for i in range(len(a)):

@@ -64,9 +64,9 @@ def operand(value: Any, format: FormatLike | None, name: str, default: Format | 
         return np.asarray(value.val).astype(own.dtype), own
     if (stated := stated or default) is None:
         raise ArgumentError(f"the format of {name} is not given", fix="Raw integers need their format.")
+    if type(value) is np.ndarray and value.dtype is stated.dtype and stated.bits == 8 * value.itemsize:
+        return value, stated
     raw = as_array(value, name)
-    if raw.dtype == stated.dtype and stated.bits == 8 * raw.itemsize:
-        return raw, stated
     if raw.size and raw.dtype.kind == "f":
         raise ArgumentError(
             f"{name} holds {raw.dtype} values, not raw integers", fix="Convert it with `quantize` first."
@@ -81,7 +81,7 @@ def operand(value: Any, format: FormatLike | None, name: str, default: Format | 
 
 
 def operands(a: Any, b: Any, inputs: Inputs, result: Format) -> tuple[Array, Format, Array, Format]:
-    pair = inputs if isinstance(inputs, tuple | list) else (inputs, inputs)
+    pair = inputs if isinstance(inputs, (tuple, list)) else (inputs, inputs)
     if len(pair) != 2:
         raise ArgumentError(f"inputs must be one format or two, not {len(pair)}")
     return *operand(a, pair[0], "a", result), *operand(b, pair[1], "b", result)
@@ -89,10 +89,11 @@ def operands(a: Any, b: Any, inputs: Inputs, result: Format) -> tuple[Array, For
 
 def deliver(raw: Array, format: Format, overflows: int, *given: Any) -> Any:
     """The result as an `Fxp` if an operand was one, and a scalar as a Python integer."""
-    if any(type(value) is not np.ndarray and is_fxp(value) for value in given):
-        result = to_fxp(raw, format)
-        result.status["overflow"] = overflows > 0
-        return result
+    for value in given:
+        if type(value) is not np.ndarray and is_fxp(value):
+            result = to_fxp(raw, format)
+            result.status["overflow"] = overflows > 0
+            return result
     return raw if raw.ndim else int(raw)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from target_sim.errors import ArgumentError, suggest
-from target_sim.fixed.elementwise import SHORT, finish, loops, rescale, signed_bits
+from target_sim.fixed.elementwise import SHORT, finish, loops, rescale, signed_bits, widened
 from target_sim.fixed.formats import Format, FormatLike
 from target_sim.fixed.operands import Array, Inputs, operands
 from target_sim.fixed.rounding import Overflows, Plan, make_plan
@@ -50,7 +50,8 @@ class _Summing:
     def fits(self, weights: Array, data: Array, measure: bool = True) -> bool:
         """Whether no row of `weights` can overflow the accumulator on `data`. Sets `sum_bits`."""
         bound = weights.shape[1] << self.product_bits - 2
-        if measure and bound >> 31 and weights.size and data.size:
+        worth_measuring = bound >> (31 if data.size >= SHORT else min(self.accumulator - 1, 52))
+        if measure and worth_measuring and weights.size and data.size:
             largest = max(-int(data.min()), int(data.max()))
             weight = abs(weights.astype(np.float64)).sum(1).max() * (1 + 2.0**-20)
             bound = min(bound, int(weight + 1) * largest)
@@ -64,7 +65,7 @@ class _Summing:
         if isinstance(plan, Plan):
             loop = loop.py_func
         elif max(array.size for array in arrays) < SHORT:
-            arrays = [array if array.dtype == np.uint64 else array.astype(np.int64) for array in arrays]
+            arrays = [widened(array) for array in arrays]
         self.overflows = loop(*map(np.ascontiguousarray, arrays), *extra, plan, out)
         return out
 
@@ -89,15 +90,20 @@ class _Summing:
         return finish(raw, overflows, self.format, counts, *given)
 
     def dot(self) -> Array:
-        if not self.fits(self.a[None], self.b, measure=False):
-            return self.limited("limited_dot", [self.a, self.b], (), (1,)).reshape(())
-        if self.a.size < SHORT:
-            return np.asarray(self.a.astype(np.int64) @ self.b.astype(np.int64))
-        return np.asarray(loops().plain_dot(np.ascontiguousarray(self.a), np.ascontiguousarray(self.b)))
+        a, b = np.ascontiguousarray(self.a), np.ascontiguousarray(self.b)
+        if self.fits(a[None], b, measure=False):
+            return np.array(
+                [loops().plain_dot(a, b) if a.size >= SHORT else a.astype(np.int64) @ b.astype(np.int64)]
+            )
+        if self.product_bits <= 64 and a.size >= SHORT:
+            total, bound = loops().measured_dot(a, b)
+            if (a.size << (bound % 2**64).bit_length()).bit_length() <= self.accumulator:
+                return np.array([total])
+        return self.limited("limited_dot", [a, b], (), (1,))
 
     def matmul(self) -> Array:
         if self.a.ndim == self.b.ndim == 1:
-            return self.dot()
+            return self.dot().reshape(())
         a, b = np.atleast_2d(self.a), self.b if self.b.ndim == 2 else self.b[:, None]
         fits = self.fits(a, b)
         if fits and self.sum_bits <= 53:
@@ -108,15 +114,16 @@ class _Summing:
 
     def convolve(self, mode: str) -> Array:
         signal, taps = np.atleast_2d(self.a, self.b)
-        spans = np.subtract(taps.shape, 1)
-        before = {"full": spans, "same": spans - spans // 2, "valid": spans * 0}[mode]
-        after = {"full": spans, "same": spans // 2, "valid": spans * 0}[mode]
-        weights = taps.reshape(1, -1)
+        height, width = signal.shape
+        spans = [length - 1 for length in taps.shape]
+        top, left = ({"full": span, "same": span - span // 2, "valid": 0}[mode] for span in spans)
+        growth = {"full": 1, "same": 0, "valid": -1}[mode]
+        rows, columns = height + growth * spans[0], width + growth * spans[1]
+        weights, pitch = taps.reshape(1, -1), columns + spans[1]
         fits = self.fits(weights, signal)
-        (height, width), (rows, columns) = signal.shape, signal.shape + before + after - spans
-        padded = np.zeros((rows + spans[0], columns + spans[1]), signal.dtype)
-        padded[before[0] : before[0] + height, before[1] : before[1] + width] = signal
-        pitch, flat = padded.shape[1], padded.ravel()
+        padded = np.zeros((rows + spans[0], pitch), signal.dtype)
+        padded[top : top + height, left : left + width] = signal
+        flat = padded.ravel()
         starts = (np.arange(spans[0], -1, -1)[:, None] * pitch + np.arange(spans[1], -1, -1)).ravel()
         if self.a.ndim == 1:
             return self.sums(weights, flat, starts, columns, fits)[0]

@@ -192,9 +192,10 @@ def test_convolution_modes_are_scipys(mode, signal, taps):
     assert np.array_equal(ours, scipy.signal.convolve(a, b, mode, "direct"))
 
 
-def test_long_dot_product():
-    a, b = np.random.default_rng(0).integers(-(2**15), 2**15, (2, 5000)).astype(np.int16)
-    assert fixed.dot(a, b, "Q34.30", inputs="Q1.15") == sum(map(operator.mul, a.tolist(), b.tolist()))
+@pytest.mark.parametrize(("format", "largest"), [("Q16.0", 2**15), ("Q32.0", 2**22), ("Q32.0", 2**29)])
+def test_long_dot_product(format, largest):
+    a, b = np.random.default_rng(0).integers(-largest, largest, (2, 5000))
+    assert fixed.dot(a, b, "Q64.0", inputs=format) == accumulate(zip(a, b, strict=True), 64, "saturate")[0]
 
 
 FXPMATH_MODES = (
