@@ -1,0 +1,1 @@
+"""Who is walking, from side-view silhouettes, after Zou and Wang."""

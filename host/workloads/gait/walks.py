@@ -1,0 +1,98 @@
+"""Cuts a recording into passes of at least one gait cycle, or says why there is none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import detrend
+
+from host.workloads.gait import silhouettes, template
+from target_sim.errors import InputError
+
+MIN_HEIGHT = 16
+MIN_FRAMES = 14
+"""In fewer, noise can pass for two short steps."""
+MIN_STEP_FRAMES, MAX_STEP_FRAMES = 4, 120
+MIN_SWING = 0.4
+"""The least deviation of the legs' spread, in 64ths of the height."""
+MIN_REPEAT = 0.45
+"""The least correlation of that spread with itself one step later."""
+
+
+@dataclass(frozen=True)
+class Walk:
+    masks: np.ndarray
+    first_frame: int
+    step_frames: int
+    """Half a gait cycle."""
+
+
+def is_two_tone(frames: np.ndarray) -> bool:
+    """Silhouettes, allowing for the grey edges that a lossy format leaves."""
+    sample = silhouettes.background_frames(frames)
+    low, high = int(sample.min()), int(sample.max())
+    near_low, near_high = (np.abs(sample.astype(int) - level) <= (high - low) / 5 for level in (low, high))
+    return (~(near_low | near_high)).sum() <= min(near_low.sum(), near_high.sum()) / 2
+
+
+def step_frames(masks: np.ndarray, boxes: list[silhouettes.Box]) -> int | None:
+    """The first lag at which the legs' spread repeats, if the frames hold two such steps."""
+    if len(masks) < MIN_FRAMES:
+        return None
+    legs = np.array([template.normalise(*pair)[44:60].sum(0) for pair in zip(masks, boxes, strict=True)])
+    offsets = np.abs(np.arange(template.WIDTH) - (template.WIDTH - 1) / 2)
+    spread = detrend(legs @ offsets / np.maximum(legs.sum(1), 1))
+    if spread.std() < MIN_SWING:
+        return None
+    repeats = []
+    for lag in range(min(len(spread) // 2, MAX_STEP_FRAMES) + 2):
+        early, late = spread[: len(spread) - lag], spread[lag:]
+        repeats.append(early @ late / (np.linalg.norm(early) * np.linalg.norm(late) + 1e-9))
+    for lag in range(MIN_STEP_FRAMES, len(repeats) - 1):
+        if repeats[lag] >= max(repeats[lag - 1], repeats[lag + 1], MIN_REPEAT) and min(repeats[:lag]) < -0.3:
+            return lag
+    return None
+
+
+def _one_way(run: np.ndarray, centres: np.ndarray, height: float) -> Iterator[np.ndarray]:
+    """Splits a run of frames where the walker turns back by more than their height."""
+    path = centres[run]
+    for turn in path.argmax(), path.argmin():
+        if min(abs(path[turn] - path[0]), abs(path[turn] - path[-1])) > height:
+            yield from _one_way(run[:turn], centres, height)
+            yield from _one_way(run[turn:], centres, height)
+            return
+    yield run
+
+
+def find_walks(frames: np.ndarray) -> list[Walk]:
+    """`frames` are grey: a fixed camera's view, or silhouettes of either polarity."""
+    filmed = not is_two_tone(frames)
+    if filmed:
+        empty = silhouettes.background(silhouettes.background_frames(frames))
+        masks = np.array([silhouettes.silhouette(frame, empty) for frame in frames])
+    else:
+        masks = (frames > (int(frames.min()) + int(frames.max())) // 2).view(np.uint8)
+        masks ^= np.uint8(masks[:, [0, -1]].mean() > 0.5)
+    boxes = [silhouettes.locate(mask) for mask in masks]
+    left, right, top, bottom, centres = np.array(boxes).T
+    heights, centres = bottom - top, centres / 128
+    present = heights >= MIN_HEIGHT
+    if filmed:
+        present &= (left > 0) & (right < frames.shape[2])
+    if not present.any():
+        raise InputError(f"no walker: no frame shows a whole moving figure {MIN_HEIGHT} pixels tall or more")
+    seen = np.flatnonzero(present)
+    height = float(np.median(heights[seen]))
+    # A frame or two may be lost; a jump in position is somebody else.
+    breaks = (np.diff(seen) > 3) | (np.abs(np.diff(centres[seen])) > height / 2)
+    runs = [
+        part for run in np.split(seen, np.flatnonzero(breaks) + 1) for part in _one_way(run, centres, height)
+    ]
+    steps = [step_frames(masks[run], [boxes[index] for index in run]) for run in runs]
+    walks = [Walk(masks[run], int(run[0]), step) for run, step in zip(runs, steps, strict=True) if step]
+    if not walks:
+        longest = max(map(len, runs))
+        cause = f"less than one gait cycle: the legs do not swing twice in the {longest} frames that show a figure"
+        raise InputError(cause, fix="Give a side view of two steps or more.")
+    return walks
