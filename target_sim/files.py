@@ -32,6 +32,11 @@ def read_text(path: PathName, max_bytes: int = MAX_TEXT_BYTES) -> str:
     return text
 
 
+def is_elf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
 def read_toml(path: PathName) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))

@@ -1,0 +1,1 @@
+/* TI's C dialect, included before every user's C file on every board. */

@@ -1,0 +1,177 @@
+"""Runs the Clang and LLD of the ziglang wheel, and turns what they print into errors and notes."""
+
+import importlib.util
+import json
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct
+
+import c_kernels
+from target_sim.errors import BuildError
+from target_sim.files import read_text
+from target_sim.image import Note
+from target_sim.options import BuildOptions
+from target_sim.toolchain.cache import depend
+
+TIMEOUT_SECONDS = 120
+
+EXACT_FLAGS = ("-fsigned-char", "-fno-short-enums", "-fno-math-errno", "-fno-stack-protector")
+"""What every board needs for its results to equal the others'."""
+
+_DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):(?:\d+:)? |\S+: )?(?:fatal )?(error|warning): (.*)$", re.MULTILINE)
+_ASSEMBLER_INCLUDE = re.compile(r'^[^@\n]*\.(include|incbin)\s+"([^"]+)"', re.MULTILINE | re.IGNORECASE)
+
+
+class Output(Struct, frozen=True):
+    data: bytes
+    notes: tuple[Note, ...] = ()
+
+
+@cache
+def zig_folder() -> Path:
+    spec = importlib.util.find_spec("ziglang")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
+def system_includes(headers: str) -> list[str]:
+    """Clang's own headers and musl's, for the architecture `headers`: `arm`, `x86_64` or `aarch64`."""
+    lib = zig_folder() / "lib"
+    folders = (lib / "include", lib / f"libc/include/{headers}-linux-musl", lib / "libc/include/generic-musl")
+    return ["-nostdinc", *(f"-isystem{folder}" for folder in folders)]
+
+
+def user_flags(options: BuildOptions, headers: str) -> list[str]:
+    """The flags for a user's file that all boards share; the caller adds the target and what to emit."""
+    floats = ["-ffast-math", "-fno-finite-math-only"] if options.fast_math else ["-ffp-contract=off"]
+    return [
+        f"-O{options.opt}",
+        "-g",
+        # Statics stay where `read` and `write` can reach them.
+        "-fkeep-persistent-storage-variables",
+        "-Wno-invalid-source-encoding",
+        *EXACT_FLAGS,
+        *floats,
+        *(f"-D{name}={value}" for name, value in options.defines.items()),
+        *(f"-I{folder}" for folder in (*options.include_dirs, c_kernels.INCLUDE)),
+        *system_includes(headers),
+    ]
+
+
+def dialect_flags() -> list[str]:
+    """Makes TI's intrinsics and keywords available to a user's C without an `#include`."""
+    return ["-include", str(c_kernels.INCLUDE / "ts_dialect.h")]
+
+
+def clang(source: Path, flags: Sequence[str], text: str | None = None) -> Output:
+    """What Clang makes of `source`, or of `text` in its place (then `flags` need `-x`).
+
+    Every file that Clang reads becomes a dependency of the cached step in progress.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        output, listing = Path(folder, "output"), Path(folder, "headers")
+        listing.touch()
+        command = ["clang", *flags, "-Qunused-arguments", "-fno-caret-diagnostics", "-fno-crash-diagnostics"]
+        command += ["-Xclang", "-header-include-file", "-Xclang", str(listing), "-Xclang", "-sys-header-deps"]
+        command += [str(source)] if text is None else [f"-iquote{source.parent}", "-"]
+        notes = _run([*command, "-o", str(output)], source, text)
+        # Clang escapes backslashes and quotes in this list.
+        headers = [Path(re.sub(r"\\(.)", r"\1", line)) for line in listing.read_text("utf-8").splitlines()]
+        _depend_on_headers(source, headers, _search_path(flags))
+        return Output(output.read_bytes(), notes)
+
+
+def assemble(source: Path, flags: Sequence[str]) -> Output:
+    """An object file from GNU-style assembly; a `.S` file goes through the C preprocessor."""
+    text = read_text(source)
+    folders = [source.parent, *_search_path(flags)]
+    _depend_on_assembler_includes(text, folders)
+    flags = [*flags, f"-I{source.parent}", "-c"]
+    if source.suffix == ".S":
+        return clang(source, flags)
+    # The assembler rejects a BOM, so it gets the decoded text, marked with the file's name.
+    marked = f"# 1 {json.dumps(str(source), ensure_ascii=False)}\n{text}\n"
+    return clang(source, [*flags, "-x", "assembler"], marked)
+
+
+def link(objects: Sequence[bytes], flags: Sequence[str], script: str | None = None) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = {Path(folder, f"{index}.o"): data for index, data in enumerate(objects)}
+        if script:
+            inputs[Path(folder, "script.ld")] = script.encode()
+        for path, data in inputs.items():
+            path.write_bytes(data)
+        output = Path(folder, "output")
+        _run(["ld.lld", *flags, *map(str, inputs), "-o", str(output)])
+        return output.read_bytes()
+
+
+def _run(arguments: list[str], source: Path | None = None, text: str | None = None) -> tuple[Note, ...]:
+    try:
+        done = subprocess.run(
+            [zig_folder() / "zig", *arguments],
+            input=text or "",
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise BuildError(f"the compiler did not finish in {TIMEOUT_SECONDS} s", source) from None
+    found: dict[str, list[Note]] = {"error": [], "warning": []}
+    for file, line, level, message in _DIAGNOSTIC.findall(done.stderr):
+        found[level].append(Note(message, file or None, int(line) if line else None))
+    if done.returncode == 0:
+        return tuple(found["warning"])
+    if arguments[0] == "ld.lld":
+        raise _link_error(found["error"], done.stderr)
+    first, *rest = found["error"] or [Note(f"the compiler failed: {done.stderr.strip()[:500]}")]
+    raise BuildError(first.text, first.file or source, first.line, "\n  ".join(map(str, rest[:4])))
+
+
+def _link_error(errors: list[Note], printed: str) -> BuildError:
+    cause = errors[0].text if errors else f"the linker failed: {printed.strip()[:500]}"
+    # LLD gives each place as "by name.c:3 (/folder/name.c:3)", or without the brackets for a full path.
+    first_error = printed.split("error: ")[1] if errors else ""
+    places = re.findall(
+        r">>> (?:referenced by|defined at) (?:.*? \()?(.+):(\d+)\)?$", first_error, re.MULTILINE
+    )
+    if not places:
+        return BuildError(cause)
+    if cause.startswith("duplicate"):
+        fix = f"It is also defined at {':'.join(places[0])}. Keep one, or make them static."
+        return BuildError(cause, places[-1][0], int(places[-1][1]), fix)
+    fix = "Add the file that defines it. The C library here has no files, threads or system calls."
+    return BuildError(cause.replace(" hidden", ""), places[0][0], int(places[0][1]), fix)
+
+
+def _search_path(flags: Sequence[str]) -> list[Path]:
+    return [Path(flag[2:]) for flag in flags if flag.startswith("-I")]
+
+
+def _depend_on_headers(source: Path, headers: list[Path], searched: list[Path]) -> None:
+    """Also on each place where a new file would hide one of `headers`. The wheel's own files never change."""
+    own = [path for path in (source, *headers) if not path.is_relative_to(zig_folder())]
+    folders = {path.parent for path in own} | {
+        path for path in searched if not path.is_relative_to(zig_folder())
+    }
+    names = {Path(path.name) for path in headers}
+    names |= {path.relative_to(folder) for path in own for folder in searched if path.is_relative_to(folder)}
+    depend(*own, *(folder / name for folder in folders for name in names))
+
+
+def _depend_on_assembler_includes(text: str, folders: list[Path]) -> None:
+    """Clang does not list what `.include` and `.incbin` read."""
+    pending, seen = [text], set()
+    while pending:
+        for directive, name in _ASSEMBLER_INCLUDE.findall(pending.pop()):
+            for path in {(folder / name).resolve() for folder in (Path(), *folders)} - seen:
+                seen.add(path)
+                depend(path)
+                if directive.lower() == "include" and path.is_file():
+                    pending.append(read_text(path))

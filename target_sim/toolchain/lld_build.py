@@ -1,0 +1,77 @@
+"""The build for boards that Clang has a back end for: compile, add the library functions used, link."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from target_sim.image import Image, Note
+from target_sim.options import BuildOptions
+from target_sim.toolchain import libc
+from target_sim.toolchain.cache import cached
+from target_sim.toolchain.clang import assemble, clang, dialect_flags, link, user_flags
+from target_sim.toolchain.elf import object_symbols, read_elf
+
+
+@dataclass(frozen=True)
+class Recipe:
+    core: str
+    headers: str
+    flags: tuple[str, ...]
+    """For every file."""
+    c_flags: tuple[str, ...]
+    """For the user's C only."""
+    link_flags: tuple[str, ...]
+
+
+class _Object(Struct):
+    data: bytes
+    defined: list[str]
+    needed: list[str]
+    notes: tuple[Note, ...]
+
+
+def build_with_lld(sources: Sequence[Path], options: BuildOptions, recipe: Recipe) -> Image:
+    def compile_user(source: Path) -> _Object:
+        flags = [*recipe.flags, *user_flags(options, recipe.headers)]
+        return _compile(source, flags + ([*recipe.c_flags, *dialect_flags()] if _is_c(source) else []))
+
+    def compile_library(source: Path) -> _Object:
+        return _compile(source, [*recipe.flags, *libc.library_flags(recipe.headers)])
+
+    objects = _in_parallel(compile_user, sources)
+    notes = tuple(dict.fromkeys(note for item in objects for note in item.notes))
+    added: set[Path | None] = {None}
+    while True:
+        defined = {name for item in objects for name in item.defined}
+        missing = {name for item in objects for name in item.needed} - defined
+        wanted = {libc.source_for(name, recipe.core) for name in missing} - added
+        if not wanted:
+            break
+        added |= wanted
+        objects += _in_parallel(compile_library, sorted(filter(None, wanted)))
+    return replace(read_elf(link([item.data for item in objects], recipe.link_flags)), notes=notes)
+
+
+def _is_c(source: Path) -> bool:
+    return source.suffix.lower() == ".c"
+
+
+def _compile(source: Path, flags: list[str]) -> _Object:
+    def make() -> _Object:
+        output = clang(source, [*flags, "-x", "c", "-c"]) if _is_c(source) else assemble(source, flags)
+        return _Object(output.data, *object_symbols(output.data), output.notes)
+
+    return cached([source, flags], _Object, make)
+
+
+def _in_parallel(step: Callable[[Path], _Object], sources: Sequence[Path]) -> list[_Object]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        # The copied context lets each thread add to the dependencies of the build.
+        jobs = [pool.submit(copy_context().run, step, source) for source in sources]
+        return [job.result() for job in jobs]
