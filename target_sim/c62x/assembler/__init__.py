@@ -1,0 +1,1 @@
+"""An assembler for TI's syntax (SPRU186N) and GNU's."""
