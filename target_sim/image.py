@@ -96,6 +96,8 @@ class Image(Struct, frozen=True, kw_only=True, dict=True):
     elf_flags: int = 0
     notes: tuple[Note, ...] = ()
     loops: tuple[LoopFeedback, ...] = ()
+    place: dict[str, str] = {}
+    """Where a linker command file puts arguments, by parameter, unless the call says otherwise."""
     path: str | None = None
     """The linked file, where the engine needs it."""
 

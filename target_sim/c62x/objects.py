@@ -26,8 +26,6 @@ class Compiled(Struct, kw_only=True):
     variables: dict[str, CType] = {}
     records: dict[str, CType] = {}
     notes: tuple[Note, ...] = ()
-    dependencies: tuple[str, ...] = ()
-    """Other files that were read."""
 
 
 class Fixup(Struct, array_like=True):
@@ -74,6 +72,7 @@ class Definition(Struct, array_like=True):
 class Module(Struct, kw_only=True):
     """One assembled file."""
 
+    file: str
     sections: list[InputSection]
     definitions: dict[str, Definition]
     weak_references: list[str] = []

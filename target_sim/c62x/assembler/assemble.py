@@ -23,7 +23,7 @@ def assemble_file(path: Path, options: BuildOptions) -> Module:
     reader = Reader(options.include_dirs, options.defines)
     collector = Collector(reader)
     collector.collect(reader.read_file(path))
-    module = _Encoder(collector).finish(Compiled(text="", dependencies=tuple(reader.included)))
+    module = _Encoder(collector).finish(Compiled(text=""), str(path))
     module.source.notes = tuple(dict.fromkeys(reader.notes))
     return module
 
@@ -34,7 +34,7 @@ def assemble_compiled(source: Compiled, name: str) -> Module:
     reader.gnu = True
     collector = Collector(reader)
     collector.collect(reader.read_text(source.text, name))
-    module = _Encoder(collector).finish(source)
+    module = _Encoder(collector).finish(source, name)
     module.generated = True
     return module
 
@@ -44,13 +44,14 @@ class _Encoder:
         self._collector, self._symbols = collector, collector.symbols
         self._choices: dict[tuple[str, str, str, tuple[str, ...]], Choices] = {}
 
-    def finish(self, source: Compiled) -> Module:
+    def finish(self, source: Compiled, file: str) -> Module:
         sections = [section for section in self._collector.sections if section.items]
         for section in sections:
             section.lay_out()
         definitions = self._symbols.definitions(sections)
         weak = [name for name, binding in self._symbols.bindings.items() if binding == "weak"]
         return Module(
+            file=file,
             sections=[self._encode(section) for section in sections],
             definitions=definitions,
             weak_references=[name for name in weak if name not in definitions],
@@ -142,7 +143,7 @@ class _Encoder:
             statement = packet.slots[chosen.position].statement
             raise statement.error(
                 f"{statement.mnemonic} cannot share this execute packet: {chosen.rule}",
-                f"The packet starts on line {packet.slots[0].statement.line}. Move one instruction out of it.",
+                f"The packet starts on line {packet.slots[0].statement.line}. Move one instruction out.",
             )
         for index, (slot, each) in enumerate(zip(packet.slots, choices, strict=True)):
             offset = packet.offset + 4 * index

@@ -1,4 +1,4 @@
-"""Turns source text into statements: includes, macros, conditions, loops and local labels are worked out here."""
+"""Turns source text into statements, working out includes, macros, conditions, loops and local labels."""
 
 import re
 from collections import Counter
@@ -17,6 +17,7 @@ from target_sim.c62x.assembler.syntax import Fields, Statement, split_operands, 
 from target_sim.errors import BuildError
 from target_sim.files import PathName, read_text
 from target_sim.image import Note
+from target_sim.toolchain.cache import depend
 
 PREDEFINED = {
     **dict.fromkeys((".TMS320C6X", ".TMS320C6000", ".TMS320C6200", ".LITTLE_ENDIAN", ".SMALL_MODEL"), 1),
@@ -63,7 +64,6 @@ class Reader:
     ) -> None:
         self.gnu = False
         self.constants: dict[str, int | float] = dict(PREDEFINED)
-        self.included: list[str] = []
         self.notes: list[Note] = []
         self.lookup = self._constant_named
         """Gives a symbol's value; the assembler puts its own here, which knows labels too."""
@@ -80,6 +80,7 @@ class Reader:
         self._parallel = False
 
     def read_file(self, path: PathName) -> Iterator[Statement]:
+        depend(path)
         text = read_text(path)
         self.gnu = syntax.is_gnu(text, Path(path).suffix)
         return self.read_text(text, str(path))
@@ -235,11 +236,12 @@ class Reader:
         relative = Path(name.replace("\\", "/"))
         folders = [Path(line.file).parent, *self._include_dirs]
         path = next(filter(None, (_find_file(folder / relative) for folder in folders)), None)
+        depend(*(folder / relative for folder in folders))
         if path is None:
             raise BuildError(
                 f"cannot find '{name}'", fix="Put it beside this file, or add its folder to include_dirs."
             )
-        self.included.append(str(path))
+        depend(path)
         self._block = next(self._blocks)
         text = read_text(path)
         self._symbols.spend(len(text) // 1024)

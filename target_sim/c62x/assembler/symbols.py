@@ -36,10 +36,10 @@ class SymbolTable:
     def define(self, name: str, value: Mark | Expression, statement: Statement) -> None:
         if parse_register(name) is not None:
             raise BuildError(f"{name} is a register, so it cannot be a label")
-        if earlier := self._statements.get(name):
-            if isinstance(value, Mark) or name not in self.constants or name in self.marks:
-                fix = "In a macro, end the label with '?'." if statement.origin else ""
-                raise BuildError(f"'{name}' is already defined at {earlier.file}:{earlier.line}", fix=fix)
+        reassigned = name in self.constants and name not in self.marks and not isinstance(value, Mark)
+        if (earlier := self._statements.get(name)) and not reassigned:
+            fix = "In a macro, end the label with '?'." if statement.origin else ""
+            raise BuildError(f"'{name}' is already defined at {earlier.file}:{earlier.line}", fix=fix)
         self._statements[name] = statement
         if isinstance(value, Mark):
             self.marks[name] = value

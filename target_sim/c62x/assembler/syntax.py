@@ -85,7 +85,7 @@ class Fields(NamedTuple):
 
 
 def is_gnu(text: str, suffix: str) -> bool:
-    """The dialects disagree on `.align`, strings and precedence. Directives tell them apart, or else the name."""
+    """The dialects differ in `.align`, strings and precedence. Directives tell which, or else the name."""
     return bool(_GNU_ONLY.search(text)) or (suffix.lower() == ".s" and not _TI_ONLY.search(text))
 
 
@@ -104,10 +104,17 @@ def strip_comments(text: str, gnu: bool, file: str) -> list[str]:
 
 def split_fields(text: str, macros: Container[str] = ()) -> Fields:
     label = ""
-    if (match := _COLON_LABEL.match(text)) or ((match := _FIRST_COLUMN.match(text)) and _is_label(match[1], text[match.end() :], macros)):
+    match = _COLON_LABEL.match(text) or _FIRST_COLUMN.match(text)
+    if match and (match.re is _COLON_LABEL or _is_label(match[1], text[match.end() :], macros)):
         label, text = match[1], text[match.end() :]
-    parallel, predicate, word, rest = _FIELDS.match(text).groups("")  # type: ignore[union-attr]
+    parallel, predicate, word, rest = _fields(text)
     return Fields(label, bool(parallel), predicate, word, rest.strip())
+
+
+def _fields(text: str) -> tuple[str, ...]:
+    match = _FIELDS.match(text)
+    assert match, "every part is optional"
+    return match.groups("")
 
 
 def _is_label(word: str, rest: str, macros: Container[str]) -> bool:
@@ -119,9 +126,7 @@ def _is_label(word: str, rest: str, macros: Container[str]) -> bool:
         return True
     if not rest.strip():
         return name not in ("NOP", "IDLE") and word not in macros
-    following = _FIELDS.match(rest)
-    assert following
-    parallel, predicate, second, operands = following.groups("")
+    parallel, predicate, second, operands = _fields(rest)
     if second.startswith("."):
         return not _UNIT.match(rest) and not second.startswith(".L")
     complete = bool(operands.strip()) and not operands.lstrip().startswith(",")

@@ -1,0 +1,1 @@
+"""The linker: resolves symbols, adds library code, places sections and fills in addresses."""

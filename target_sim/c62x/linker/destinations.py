@@ -1,0 +1,232 @@
+"""Where each section is asked to go: by `place`, by a linker command file, or nowhere in particular."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from board_models import Board
+from board_models.c62x import MAP_0
+from target_sim.c62x.linker.command_file import Hole, Pattern, Range, Rule, Script
+from target_sim.c62x.linker.resolve import Piece, spellings
+from target_sim.errors import BuildError, suggest
+from target_sim.image import Note
+
+_STANDARD = re.compile(r"\.(text|data|bss|const|rodata|far|fardata|neardata|switch|sdata|sbss)(?=\.)")
+_STAND_INS = {
+    ".data": (".neardata", ".fardata", ".bss", ".far"),
+    ".neardata": (".data", ".bss"),
+    ".fardata": (".far", ".data", ".bss"),
+    ".bss": (".far",),
+    ".far": (".bss",),
+    ".rodata": (".const",),
+    ".const": (".rodata", ".switch"),
+    ".switch": (".const",),
+}
+"""TI's compilers have used different sections for the same globals; a command file may know only some."""
+
+
+class Area(NamedTuple):
+    """Addresses that the user knows by one name, and that lie in one of the board's regions."""
+
+    name: str
+    start: int
+    end: int
+    region: str
+
+
+@dataclass(eq=False)
+class Destination:
+    """Sections that were sent to the same place. Without areas, the linker chooses."""
+
+    label: str = ""
+    areas: Sequence[Area] = ()
+    address: int | None = None
+    offset_bytes: int | None = None
+    together: bool = False
+    """Whether they must follow one another."""
+    file: str | None = None
+    line: int | None = None
+    pieces: list[Piece] = field(default_factory=list)
+
+    def error(self, cause: str, fix: str = "") -> BuildError:
+        return BuildError(cause, self.file, self.line, fix)
+
+
+def output_name(piece: Piece) -> str:
+    """`.text` for `.text.fir` and for `.text:fir`."""
+    standard = _STANDARD.match(piece.section.name)
+    return standard[0] if standard else piece.section.name.partition(":")[0]
+
+
+def section_names(piece: Piece) -> list[str]:
+    """The names that select a section, the most particular first."""
+    parts = piece.section.name.split(":")
+    names = [":".join(parts[:count]) for count in range(len(parts), 0, -1)]
+    types = piece.unit.module.source.variables
+    # TI's compiler puts arrays and structs in the far sections.
+    if any(name in types and types[name].kind in ("array", "struct", "union") for name in piece.names):
+        names += {".bss": [".far"], ".data": [".fardata"]}.get(output_name(piece), [])
+    return list(dict.fromkeys([*names, output_name(piece)]))
+
+
+def board_area(board: Board, name: str) -> Area:
+    region = board.regions[name]
+    return Area(name, region.address, region.end, name)
+
+
+def by_place(place: Mapping[str, str], pieces: Sequence[Piece], board: Board) -> list[Destination]:
+    """A symbol's own entry wins over its section's."""
+    by_symbol: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        for name in piece.names:
+            by_symbol.setdefault(name, []).append(piece)
+    chosen: dict[Piece, str] = {}
+    for key in place:
+        for piece in next((by_symbol[name] for name in spellings(key) if name in by_symbol), ()):
+            other = chosen.setdefault(piece, key)
+            if place[other] != place[key]:
+                raise BuildError(
+                    f"'{other}' and '{key}' are both in section {piece.section.name}, so they go together",
+                    piece.unit.module.file,
+                    fix="Give each a section of its own with .sect or .usect.",
+                )
+    used = {key for key in place if any(name in by_symbol for name in spellings(key))}
+    for piece in pieces:
+        if keys := [name for name in section_names(piece) if name in place]:
+            chosen.setdefault(piece, keys[0])
+            used.update(keys)
+    for key in place.keys() - used - {".text", *_STAND_INS}:
+        known = {*(name for name in by_symbol if name[0] != "."), *map(output_name, pieces)}
+        raise BuildError(
+            f"cannot place '{key}': no function, global or section has that name",
+            fix=suggest(key, sorted(known)),
+        )
+    destinations = {}
+    for key, text in place.items():
+        region, offset = parse_place(text, board)
+        destinations[key] = Destination(
+            key, [board_area(board, region)], offset_bytes=offset, together=offset is not None
+        )
+    for piece in pieces:
+        if piece in chosen:
+            destinations[chosen[piece]].pieces.append(piece)
+    return list(destinations.values())
+
+
+def parse_place(text: str, board: Board) -> tuple[str, int | None]:
+    region, plus, offset = text.partition("+")
+    if region not in board.regions:
+        raise BuildError(f"unknown region '{region}'", fix=suggest(region, board.regions))
+    return region, int(offset, 0) if plus else None
+
+
+def by_script(
+    script: Script,
+    pieces: Sequence[Piece],
+    holes: Mapping[tuple[int, int], Piece],
+    board: Board,
+    notes: list[Note],
+) -> list[Destination]:
+    """`holes` has the piece for each `Hole`, by its rule's position and its own."""
+    members: dict[tuple[int, int], list[Piece]] = {key: [piece] for key, piece in holes.items()}
+    patterns = [
+        ((number, index), item)
+        for number, rule in enumerate(script.rules)
+        for index, item in enumerate(rule.contents)
+        if not isinstance(item, Hole)
+    ]
+    for piece in pieces:
+        if (key := _first_match(piece, patterns)) is not None:
+            members.setdefault(key, []).append(piece)
+        elif script.rules and piece.section.size_bytes:
+            notes.append(
+                Note(f"SECTIONS does not list {output_name(piece)}, so it is placed by default", script.file)
+            )
+    destinations = []
+    for number, rule in enumerate(script.rules):
+        own = [piece for index in range(len(rule.contents)) for piece in members.get((number, index), ())]
+        if any(piece.section.size_bytes or piece.names for piece in own):
+            areas = rule_areas(rule, script, board, notes)
+            destinations.append(
+                Destination(rule.name, areas, rule.address, None, not rule.split, script.file, rule.line, own)
+            )
+    return destinations
+
+
+def _first_match(piece: Piece, patterns: Sequence[tuple[tuple[int, int], Pattern]]) -> tuple[int, int] | None:
+    """Input sections that a rule lists go before those that only share its name."""
+    base = output_name(piece)
+    compiled = piece.unit.module.generated or piece.unit.library
+    symbols = [name for name in piece.names if name[0] != "."]
+    subsections = [f"{base}:{each}" for name in symbols for each in spellings(name)]
+    stem = Path(piece.unit.module.file).stem.lower()
+    best, rank = None, (0, 0)
+    names = [*subsections, *section_names(piece), *(_STAND_INS.get(base, ()) if compiled else ())]
+    for key, (file, section) in patterns:
+        archive = file.lower().endswith((".lib", ".a"))
+        if piece.unit.library if archive else fnmatchcase(stem, Path(file or "*").stem.lower()):
+            found = [index for index, name in enumerate(names) if fnmatchcase(name, section)]
+            if found and (new := (1 + (file not in ("", "*")), -2 * found[0] + bool(file))) > rank:
+                best, rank = key, new
+    return best
+
+
+def rule_areas(rule: Rule, script: Script, board: Board, notes: list[Note]) -> list[Area]:
+    """The parts of a rule's memory ranges that the board has."""
+    if rule.address is not None:
+        areas = _on_board(Range("", rule.address, 1, "", rule.line), board)
+        if not areas:
+            raise BuildError(
+                f"{rule.name} is put at 0x{rule.address:08X}, where {board.name} has no memory",
+                script.file,
+                rule.line,
+            )
+        return [board_area(board, areas[0].region)]
+    ranges = [
+        each
+        for name in rule.ranges
+        for each in script.ranges.values()
+        if each.name == name or (name[0] == "(" and set(name.strip("()")) <= set(each.attributes))
+    ]
+    areas = []
+    for each in ranges:
+        found = _on_board(each, board)
+        areas += found
+        present = sum(area.end - area.start for area in found)
+        if found and present < each.size_bytes:
+            share = f"{present:,} of the {each.size_bytes:,} bytes of {each.name}"
+            text = f"{board.name} has only {share}, in {found[0].region}"
+            notes.append(Note(text, script.file, each.line))
+        if found and found[0].region == "async" and each.address == MAP_0["ipram"]:
+            text = f"{each.name} is slow external memory in map 1; for map 0, set memory_map = 0 on the board"
+            notes.append(Note(text, script.file, each.line))
+    if ranges and not areas:
+        first = ranges[0]
+        regions = ", ".join(
+            f"{name} at 0x{region.address:08X}" for name, region in board.regions.items() if not region.within
+        )
+        raise BuildError(
+            f"{rule.name} is put in {first.name}, {first.size_bytes:,} bytes at 0x{first.address:08X}, "
+            f"where {board.name} has no memory",
+            script.file,
+            rule.line,
+            f"The board has {regions}.",
+        )
+    return areas
+
+
+def _on_board(memory: Range, board: Board) -> list[Area]:
+    spans = (
+        Area(
+            memory.name,
+            max(memory.address, region.address),
+            min(memory.address + memory.size_bytes, region.end),
+            name,
+        )
+        for name, region in board.regions.items()
+        if not region.within
+    )
+    return sorted((area for area in spans if area.start < area.end), key=lambda area: area.start)

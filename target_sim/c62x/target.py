@@ -1,0 +1,145 @@
+"""The C62x as a `Target`: sources to an image, and an image to a simulator."""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from board_models import Board
+from board_models.c62x import C62xBoard
+from target_sim.c62x import disassembler
+from target_sim.c62x.objects import Compiled, Module
+from target_sim.engine import Engine
+from target_sim.errors import BuildError
+from target_sim.image import Image
+from target_sim.options import BuildOptions
+from target_sim.toolchain import libc
+from target_sim.toolchain.cache import cached
+
+suffixes = (".c", ".sa", ".asm", ".s")
+
+_ASSEMBLER = ("c62x/assembler", "c62x/isa.py", "c62x/instruction.py", "c62x/packets.py", "c62x/objects.py")
+_TRANSLATORS = {".c": ("c62x/compiler", "c62x/backend"), ".sa": ("c62x/linear", "c62x/backend")}
+_TRANSLATORS = {
+    suffix: tuple(
+        name + end
+        for name in names
+        for end in ("", ".py")
+        if (Path(__file__).parents[1] / (name + end)).exists()
+    )
+    for suffix, names in _TRANSLATORS.items()
+}
+_LINKER = ("c62x/linker", "c62x/target.py")
+
+
+def __getattr__(name: str) -> Any:
+    """`settings` is the simulator's, which a build has no need to import."""
+    if name != "settings":
+        raise AttributeError(name)
+    return importlib.import_module("target_sim.c62x.simulator").settings
+
+
+def boot(image: Image, board: Board) -> Engine:
+    return importlib.import_module("target_sim.c62x.simulator").boot(image, board)
+
+
+def build(sources: Sequence[Path], board: Board, options: BuildOptions) -> Image:
+    def make() -> Image:
+        if _is_elf(sources[0]):
+            return _load_elf(sources[0], board, options)
+        from target_sim.c62x.linker.command_file import Script, read_command_file
+        from target_sim.c62x.linker.link import link
+
+        script = read_command_file(Path(options.linker_command)) if options.linker_command else Script()
+        modules = [user_module(source, board, options) for source in sources]
+        load = cache(_library_module)
+        return link(modules, lambda name: load(libc.source_for(name, "c62x")), board, options, script)
+
+    code = (*_ASSEMBLER, *_LINKER, *_TRANSLATORS[".c"], *_TRANSLATORS[".sa"])
+    return cached([list(sources), board, options], Image, make, code)
+
+
+def user_module(source: Path, board: Board, options: BuildOptions) -> Module:
+    """One of the user's files, compiled and assembled. Placement does not change it."""
+    chip = "__TS_C6211__" if isinstance(board, C62xBoard) and board.caches else "__TS_C6201__"
+    own = BuildOptions(
+        opt=options.opt,
+        defines=options.defines,
+        include_dirs=options.include_dirs,
+        fast_math=options.fast_math,
+        long_bits=options.long_bits,
+    )
+    return _module(source, own, {chip: "1"}, library=False)
+
+
+def _library_module(source: Path | None) -> Module | None:
+    return _module(source, BuildOptions(), {}, library=True) if source else None
+
+
+def _module(source: Path, options: BuildOptions, defines: dict[str, str], library: bool) -> Module:
+    suffix = source.suffix.lower()
+
+    def make() -> Module:
+        from target_sim.c62x.assembler.assemble import assemble_compiled, assemble_file
+
+        if suffix not in _TRANSLATORS:
+            return assemble_file(source, options)
+        return assemble_compiled(_compile(source, options, defines, library), str(source))
+
+    return cached(
+        [source, options, defines, library], Module, make, (*_ASSEMBLER, *_TRANSLATORS.get(suffix, ()))
+    )
+
+
+def _compile(source: Path, options: BuildOptions, defines: Mapping[str, str], library: bool) -> Compiled:
+    if source.suffix.lower() == ".sa":
+        return importlib.import_module("target_sim.c62x.linear").compile_linear(source, options)
+    return importlib.import_module("target_sim.c62x.compiler").compile_c(
+        source, options, defines, library=library
+    )
+
+
+def _is_elf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def _load_elf(path: Path, board: Board, options: BuildOptions) -> Image:
+    from target_sim.toolchain.elf import load_elf
+
+    if options.place or options.linker_command:
+        raise BuildError("a linked ELF file keeps its own addresses", path, fix="Place it when you link it.")
+    image = load_elf(path, "EM_TI_C6000")
+    regions = {name: region for name, region in board.regions.items() if not region.within}
+    for section in image.sections:
+        name = next(
+            (name for name, each in regions.items() if each.address <= section.address < each.end), None
+        )
+        if name is None:
+            listed = ", ".join(f"{name} at 0x{each.address:08X}" for name, each in regions.items())
+            cause = f"section {section.name} is at 0x{section.address:08X}, where {board.name} has no memory"
+            raise BuildError(cause, path, fix=f"The board has {listed}.")
+        needed = section.address + section.size_bytes - regions[name].address
+        if (over := needed - regions[name].size_bytes) > 0:
+            raise BuildError(
+                f"section {section.name} does not fit in {name}: "
+                f"{needed:,} bytes needed, {regions[name].size_bytes:,} available, {over:,} over",
+                path,
+            )
+    return image
+
+
+def disassemble(image: Image, addresses: Sequence[int]) -> list[str]:
+    names = {symbol.address: symbol.name for symbol in image.symbols if symbol.kind in ("function", "label")}
+    texts = []
+    for address in addresses:
+        section = next(
+            (each for each in image.sections if 0 <= address - each.address < each.size_bytes), None
+        )
+        offset = address - section.address if section else 0
+        data = section.data if section else b""
+        parallel = address % 32 and offset and int.from_bytes(data[offset - 4 : offset], "little") & 1
+        text = disassembler.disassemble(int.from_bytes(data[offset : offset + 4], "little"), address, names)
+        texts.append(f"|| {text}" if parallel else text)
+    return texts
