@@ -42,6 +42,9 @@ class Layout(Table, frozen=True, kw_only=True):
     guard_bytes: NonNegative
     """Unowned bytes left between neighbours, so that a write past one does not land in the next."""
     array_align_bytes: Positive = 8
+    page_bytes: NonNegative = 0
+    """If not 0, each array ends as near to the end of a page as its alignment allows."""
+    pointer_bytes: Positive = 4
     paged: bool = False
     """Whether memory without an owner is unmapped. If not, regions that hold no argument are free to use."""
 

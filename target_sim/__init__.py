@@ -8,9 +8,19 @@ from target_sim.errors import ArgumentError, BuildError, Error, InputError, Kern
 if TYPE_CHECKING:
     from target_sim import fixed as fixed
     from target_sim.boards import load_board as load_board
+    from target_sim.machine import Machine as Machine
+    from target_sim.memory.values import Address as Address
+    from target_sim.program import Program as Program
+    from target_sim.program import build as build
+    from target_sim.run import Run as Run
 
 # Public names load on first use, so that `--help` does not wait for NumPy and Numba.
 _HOMES = {
+    "Address": "memory.values",
+    "Machine": "machine",
+    "Program": "program",
+    "Run": "run",
+    "build": "program",
     "fixed": "fixed",
     "load_board": "boards",
 }

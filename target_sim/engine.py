@@ -144,7 +144,10 @@ class Fault(Exception):
 
 
 class Engine(Protocol):
-    """One core and its memory, with an image loaded."""
+    """One core and its memory, with an image loaded.
+
+    An engine whose pointers differ from addresses by a constant has that constant as its attribute `base`.
+    """
 
     def reset(self) -> None:
         """Go back to the state at creation: image loaded, other memory zero, caches and predictors empty."""

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from os import PathLike
+from pathlib import Path
 
 
 class Error(Exception):
@@ -18,7 +19,7 @@ class Error(Exception):
         self.fix = fix
 
     def __str__(self) -> str:
-        place = "".join(f"{part}:" for part in (self.file, self.line) if part)
+        place = "".join(f"{part}:" for part in (self.file and short_path(self.file), self.line) if part)
         message = f"{place} {self.cause}" if place else self.cause
         return f"{message}\n  {self.fix}" if self.fix else message
 
@@ -46,3 +47,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
         return f"Did you mean '{names[close[0]]}'?"
     shown = list(names.values())
     return f"Choose from: {', '.join(shown[:12])}{', ...' if len(shown) > 12 else ''}." if shown else ""
+
+
+def short_path(file: str) -> str:
+    """A file as messages name it: from the working folder if it lies below that."""
+    path = Path(file)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file

@@ -1,5 +1,6 @@
 """Reading users' text and TOML files, and replacing files atomically."""
 
+import io
 import re
 import secrets
 import tomllib
@@ -19,14 +20,20 @@ PathName = str | PathLike[str]
 MAX_TEXT_BYTES = 16 << 20
 
 
-def read_text(path: PathName, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    """A source or settings file as UTF-8, without BOM or CRs. Other bytes, as in comments, become U+FFFD."""
+def read_bytes(path: PathName, max_bytes: int) -> bytes:
     try:
-        if Path(path).stat().st_size > max_bytes:
+        size_bytes = Path(path).stat().st_size
+        if size_bytes > max_bytes:
             raise InputError(f"the file is larger than the limit of {max_bytes >> 20} MiB", path)
-        text = Path(path).read_text("utf-8-sig", errors="replace")
+        with Path(path).open("rb") as file:
+            return file.read(size_bytes or max_bytes)  # a pipe has no size
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}", path) from None
+
+
+def read_text(path: PathName, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """A source or settings file as UTF-8, without BOM or CRs. Other bytes, as in comments, become U+FFFD."""
+    text = io.TextIOWrapper(io.BytesIO(read_bytes(path, max_bytes)), "utf-8-sig", errors="replace").read()
     if "\0" in text:
         raise InputError("the file is binary or UTF-16", path, fix="Save it as UTF-8 text.")
     return text

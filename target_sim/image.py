@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from target_sim.errors import short_path
 from target_sim.signature import CType, Signature
 
 
@@ -36,6 +37,9 @@ class Location(Struct, frozen=True, array_like=True):
     file: str
     line: int
 
+    def __str__(self) -> str:
+        return f"{short_path(self.file)}:{self.line}" if self.line else short_path(self.file)
+
 
 class LineTable(Struct, frozen=True):
     """Row i covers the code from `addresses[i]` to the next row. Line 0 means that there is no source."""
@@ -60,7 +64,7 @@ class Note(Struct, frozen=True):
     line: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.text}" if self.file else self.text
+        return f"{Location(self.file, self.line or 0)}: {self.text}" if self.file else self.text
 
 
 class LoopFeedback(Struct, frozen=True, kw_only=True):
@@ -98,8 +102,6 @@ class Image(Struct, frozen=True, kw_only=True, dict=True):
     loops: tuple[LoopFeedback, ...] = ()
     place: dict[str, str] = {}
     """Where a linker command file puts arguments, by parameter, unless the call says otherwise."""
-    path: str | None = None
-    """The linked file, where the engine needs it."""
 
     @cached_property
     def by_name(self) -> dict[str, Symbol]:

@@ -16,7 +16,10 @@ static size_t write_out(FILE *file, const unsigned char *text, size_t size)
     return size;
 }
 
-FILE __stdout_FILE = {.flags = F_PERM | F_NORD, .write = write_out, .lbf = -1, .lock = -1};
+/* printf flushes its own buffer only if the file had one to go back to, however short. */
+static unsigned char no_room[1];
+
+FILE __stdout_FILE = {.flags = F_PERM | F_NORD, .buf = no_room, .write = write_out, .lbf = -1, .lock = -1};
 extern FILE __stderr_FILE __attribute__((alias("__stdout_FILE")));
 
 #undef stdout

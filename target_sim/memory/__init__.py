@@ -1,0 +1,1 @@
+"""Getting arguments into target memory and back: values, buffers and where they lie."""

@@ -1,0 +1,203 @@
+"""The report on one run: the answer, its assumptions, where the time went, and memory."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from target_sim.errors import Error
+from target_sim.files import read_text
+from target_sim.profile.costs import Cost, LoopCost
+from target_sim.profile.footprint import Allocation
+from target_sim.report.document import Block, Bullets, Code, Document, Section, Table
+from target_sim.report.units import format_bytes, format_hz, format_seconds, format_share
+from target_sim.run import Run
+
+_STARTS = {
+    "cold": "cold start: caches and predictors are empty",
+    "warm": "warm start: this is the second of two runs on the same inputs",
+    "kept": "caches and predictors are as the earlier calls left them",
+}
+
+
+def run_document(run: Run, full: bool) -> Document:
+    rows = 30 if full else 8
+    sections = [
+        Section("Notes", [Bullets([str(note) for note in run.notes])] if run.notes else []),
+        Section("Cycles by cause", _causes(run)),
+        Section("Functions", _functions(run, rows)),
+        Section("Loops", _loops(run, rows)),
+        Section("Lines", [lines_table(run, rows)] if run.lines else []),
+        Section("Memory", _memory(run, rows)),
+        Section("Trace", _trace(run)),
+        Section("Printed by the kernel", [Code(run.output)] if run.output else []),
+    ]
+    title = f"{run.function} on {run.board.name}"
+    return Document(title, verdict(run), assumptions(run), [s for s in sections if s.blocks])
+
+
+def verdict(run: Run) -> str:
+    returned = "" if run.result is None else f"; returned {run.result!r}"
+    if run.seconds is None or run.clock_hz is None:
+        return f"ran natively, so there is no timing{returned}"
+    time = f"{format_seconds(run.seconds)}: {run.cycles:,} cycles at {format_hz(run.clock_hz)}"
+    energy = run.details.get("energy_joules")
+    spent = f", about {format_seconds(energy)[:-1]}J" if energy else ""
+    return f"{time}, {run.instructions:,} instructions{spent}{returned}"
+
+
+def assumptions(run: Run) -> list[str]:
+    if run.cycles is None:
+        return []
+    options = run.program.options
+    built = []
+    if any(source.suffix.lower() in (".c", ".sa") for source in run.program.sources):
+        floats = "may be fused and reordered" if options.fast_math else "are not fused or reordered"
+        built = [f"built at opt={options.opt}; floats {floats}"]
+    placed: dict[str, list[str]] = {}
+    for buffer in run.memory.buffers:
+        if len(run.memory.regions) > 1 and buffer.kind != "data":
+            placed.setdefault(buffer.region, []).append("code" if buffer.kind == "code" else buffer.name)
+    where = "; ".join(f"{', '.join(list(dict.fromkeys(names))[:12])} in {r}" for r, names in placed.items())
+    model = run.board.accuracy and f"model: {run.board.accuracy}"
+    return list(filter(None, [model, _STARTS[run.start], *built, where, *run.details.get("assumptions", ())]))
+
+
+def lines_table(run: Run, rows: int) -> Table:
+    return Table(
+        ["line", "cycles", "share", "stalls", "source"],
+        [
+            [_place(line) or line.function, *_cycles(line, run), stall_summary(line), _source(line)[:48]]
+            for line in run.lines[:rows]
+            if line.cycles
+        ],
+        left=(0, 3, 4),
+    )
+
+
+def stall_summary(cost: Cost) -> str:
+    """The two main causes, as shares of the cost's own cycles."""
+    shares = [(cause, cycles / cost.cycles) for cause, cycles in list(cost.stalls.items())[:2]]
+    return ", ".join(f"{cause} {share:.0%}" for cause, share in shares if share >= 0.005)
+
+
+def source_lines(file: str) -> Sequence[str]:
+    """Empty if the file is gone, as the sources of a prebuilt ELF may be."""
+    path = Path(file)
+    return _read_lines(path, path.stat().st_mtime_ns) if path.is_file() else ()
+
+
+@lru_cache(maxsize=32)
+def _read_lines(path: Path, version: int) -> Sequence[str]:
+    try:
+        return read_text(path).split("\n")
+    except Error:
+        return ()
+
+
+def _source(cost: Cost) -> str:
+    lines = source_lines(cost.file) if cost.file and cost.line else ()
+    text = lines[cost.line - 1] if cost.line and cost.line <= len(lines) else ""
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:400]).split())
+
+
+def _place(cost: Cost) -> str:
+    return f"{Path(cost.file).name}:{cost.line}" if cost.file else ""
+
+
+def _cycles(cost: Cost, run: Run) -> list[str]:
+    return [f"{cost.cycles:,}", format_share(cost.cycles, run.cycles or 0)]
+
+
+def cycles_by_cause(run: Run) -> dict[str, int]:
+    stalls = run.stalls
+    return {"executing": (run.cycles or 0) - sum(stalls.values())} | {
+        f"{c} stalls": n for c, n in stalls.items()
+    }
+
+
+def _causes(run: Run) -> list[Block]:
+    if not run.cycles or not run.stalls:
+        return []
+    rows = [[cause, f"{n:,}", format_share(n, run.cycles)] for cause, n in cycles_by_cause(run).items()]
+    return [Table(["cause", "cycles", "share"], rows)]
+
+
+def _functions(run: Run, rows: int) -> list[Block]:
+    columns = ["function", "own cycles", "share", "with callees", "calls", "limit"]
+    cells = [
+        [f.name, *_cycles(f, run), f"{f.inclusive_cycles:,}", f"{f.calls:,}", f.limit]
+        for f in run.functions[:rows]
+    ]
+    return [Table(columns, cells, left=(0, 5))] if cells else []
+
+
+def _loops(run: Run, rows: int) -> list[Block]:
+    shown = [loop for loop in run.loops[:rows] if loop.cycles >= 0.005 * (run.cycles or 0)]
+    if not shown:
+        return []
+    columns = ["loop", "function", "depth", "cycles", "share", "trips", "a trip", "limit"]
+    cells = [
+        [
+            *(_place(loop) or f"{loop.address:#x}", loop.function, str(loop.depth), *_cycles(loop, run)),
+            *(f"{loop.trips:,}", f"{loop.cycles / loop.trips:,.1f}", loop.limit),
+        ]
+        for loop in shown
+    ]
+    inner = [loop for loop in shown if loop.limit != "its inner loops"]
+    details = [line for loop in inner[: rows // 2] for line in _loop_details(loop)]
+    return [Table(columns, cells, left=(0, 1, 7)), *([Code("\n".join(["", *details]))] if details else [])]
+
+
+def _loop_details(loop: LoopCost) -> list[str]:
+    busy = ", ".join(f"{unit} {share:.0%}" for unit, share in loop.units.items() if share >= 0.005)
+    lines = [f"{_place(loop) or hex(loop.address)}: busy {busy}"] if busy else []
+    if feedback := loop.feedback:
+        bounds = f"resource bound {feedback.resource_bound_cycles}, recurrence bound {feedback.recurrence_bound_cycles}"
+        if feedback.interval_cycles:
+            shape = f"{feedback.stages} stages" + (
+                f", unrolled {feedback.unroll}x" if feedback.unroll > 1 else ""
+            )
+            lines.append(f"    pipelined at interval {feedback.interval_cycles} ({bounds}), {shape}")
+        else:
+            lines.append(f"    not pipelined: {feedback.limit}")
+        if uses := ", ".join(f"{unit} {count}" for unit, count in feedback.resources.items() if count):
+            lines.append(f"    uses in a trip: {uses}")
+        lines += [f"    {note}" for note in feedback.advice]
+    return lines
+
+
+def _memory(run: Run, rows: int) -> list[Block]:
+    memory = run.memory
+    peaks = {"stack": memory.stack_peak_bytes, "heap": memory.heap_peak_bytes}
+
+    def row(item: Allocation) -> list[str]:
+        peak = peaks.get(item.kind)
+        size = format_bytes(item.size_bytes) if peak is None else f"peak {format_bytes(peak)}"
+        moved = [format_bytes(count) if count else "" for count in (item.read_bytes, item.written_bytes)]
+        stalls = f"{item.stall_cycles:,}" if item.stall_cycles else ""
+        return [item.name, item.kind, item.region, f"{item.address:#010x}", size, *moved, stalls]
+
+    if run.cycles is None:
+        return []
+    largest = sorted(memory.buffers, key=lambda buffer: -buffer.size_bytes)[: 4 * rows]
+    items = [b for b in memory.buffers if b in largest and b.name != ".ARM.exidx"]
+    items += memory.symbols[: rows // 2]
+    columns = ["name", "kind", "region", "address", "size", "read", "written", "stall cycles"]
+    used = ", ".join(f"{name} {format_bytes(size)}" for name, size in memory.regions.items() if size)
+    return [Table(columns, [row(item) for item in items], left=(0, 1, 2)), f"In use: {used}."]
+
+
+def _trace(run: Run) -> list[Block]:
+    rows = [
+        [
+            str(step["cycle"]),
+            f"{step['address']:#010x}",
+            "\n|| ".join(step["instructions"]),
+            "\n".join(
+                f"{register} = {value & 0xFFFFFFFF:#010x}" for register, value in step["writes"].items()
+            ),
+            str(step["stall_cycles"] or ""),
+        ]
+        for step in run.details.get("trace", ())
+    ]
+    return [Table(["cycle", "address", "packet", "writes", "stall"], rows, left=(2, 3))] if rows else []
