@@ -1,26 +1,13 @@
 """The published solver: a multi-objective estimation-of-distribution algorithm."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from pymoo.operators.survival.rank_and_crowding.metrics import calc_crowding_distance
 from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 from scipy.cluster.vq import vq
 
-from host.workloads.fingertips.objectives import Landscape
+from host.workloads.fingertips.objectives import Landscape, Settings
 
 LLOYD_ROUNDS = 8
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The paper's values. It does not state the number of generations."""
-
-    pixels: int = 60
-    population: int = 30
-    max_spread: float = 15
-    min_spread: float = 4
-    generations: int = 100
 
 
 def cluster(points: np.ndarray, count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from target_sim.errors import InputError
+from target_sim.errors import ArgumentError, InputError
 
 GRID = 4
 """Palm-sized distances are measured on every fourth pixel, so that their map fits in a DSP's RAM."""
@@ -25,6 +25,26 @@ class Palm:
     x: int
     y: int
     radius: int
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The published solver's. The paper gives the first four; the spreads are its "sampling variances"."""
+
+    pixels: int = 60
+    population: int = 30
+    max_spread: float = 15
+    min_spread: float = 4
+    generations: int = 100
+    whole_hand: bool = False
+    """Search the palm and wrist too."""
+
+    def __post_init__(self) -> None:
+        sizes = 5 <= self.pixels <= 500 and 2 <= self.population <= 64 and self.generations >= 1
+        if not (sizes and 0.5 <= self.min_spread <= self.max_spread <= 100):
+            raise ArgumentError(
+                "the search takes 5 to 500 pixels, 2 to 64 individuals and spreads of 0.5 to 100"
+            )
 
 
 def chamfer(inside: np.ndarray, frame: int = 0) -> np.ndarray:

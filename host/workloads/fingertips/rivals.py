@@ -11,8 +11,8 @@ from pymoo.operators.mutation.pm import PM
 from pymoo.optimize import minimize
 from scipy.ndimage import distance_transform_edt
 
-from host.workloads.fingertips.eda import Settings, cluster, first_front, ranking
-from host.workloads.fingertips.objectives import Landscape
+from host.workloads.fingertips.eda import cluster, first_front, ranking
+from host.workloads.fingertips.objectives import Landscape, Settings
 
 ARCHIVE, FEEDBACK = 50, 10
 

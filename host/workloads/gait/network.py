@@ -6,15 +6,13 @@ from typing import Literal
 
 import numpy as np
 from scipy.special import expit
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 
 from host.workloads.swarm import minimise
 
 Training = Literal["plain", "swarm-start", "swarm-inside"]
 TRAININGS: tuple[Training, ...] = ("plain", "swarm-start", "swarm-inside")
 HIDDEN = 24
-LEARNING_RATE = 0.5
+LEARNING_RATE = 1.5
 BUDGET = 1500
 """In forward passes over the training set."""
 EPOCH_COST = 2.3
@@ -55,6 +53,9 @@ def train(
     features: np.ndarray, labels: np.ndarray, training: Training = "swarm-start", seed: int = 0
 ) -> tuple[Network, np.ndarray]:
     """The network after the same budget whatever the training, and rows of (cost so far, loss)."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
     rng = np.random.default_rng(seed)
     mean, gain = features.mean(0), 1 / np.maximum(features.std(0), 0.005)
     inputs, targets = (features - mean) * gain, labels[:, None] == np.arange(labels.max() + 1)
