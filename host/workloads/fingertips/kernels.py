@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from host.workloads.fingertips.objectives import GRID, NO_HAND, Palm, Settings, too_few_pixels
+from host.workloads.fingertips.objectives import GRID, NO_HAND, PAPER, Palm, Settings, too_few_pixels
 from host.workloads.fingertips.outline import MAX_TIPS
 from host.workloads.targets import HOST, Target
 from target_sim.errors import ArgumentError, InputError
@@ -50,9 +50,9 @@ def best(mask: np.ndarray, count: int | None = None, target: Target = HOST) -> F
 def published(
     mask: np.ndarray,
     count: int,
-    settings: Settings = Settings(),
+    settings: Settings = PAPER,
     seed: int = 0,
-    target: Target = HOST,  # noqa: B008
+    target: Target = HOST,
 ) -> Found:
     if count < 1:
         raise ArgumentError("the published method needs a count of 1 or more")

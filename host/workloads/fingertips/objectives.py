@@ -1,6 +1,7 @@
 """The palm, the search space and the paper's two objectives. Points are (x, y)."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -47,12 +48,15 @@ class Settings:
             )
 
 
+PAPER = Settings()
+
+
 def chamfer(inside: np.ndarray, frame: int = 0) -> np.ndarray:
     """Distance to the nearest false cell, in thirds of a cell; cells beyond the frame hold `frame`."""
     depth = np.pad(np.where(inside, 1 << 14, 0), 1, constant_values=frame)
     ramp = STEP * np.arange(depth.shape[1])
     for view in depth, depth[::-1, ::-1]:
-        for above, row in zip(view[:-2], view[1:-1], strict=True):
+        for above, row in pairwise(view[:-1]):
             corners = np.minimum(above[:-2], above[2:]) + DIAGONAL
             row[1:-1] = np.minimum(row[1:-1], np.minimum(above[1:-1] + STEP, corners))
             row[:-1] = (np.minimum.accumulate(row - ramp) + ramp)[:-1]

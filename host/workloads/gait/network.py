@@ -52,7 +52,7 @@ def _forward(inputs: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.n
 def train(
     features: np.ndarray, labels: np.ndarray, training: Training = "swarm-start", seed: int = 0
 ) -> tuple[Network, np.ndarray]:
-    """The network after the same budget whatever the training, and rows of (cost so far, loss)."""
+    """The network, after the same budget for every training, and rows of (cost so far, loss)."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 

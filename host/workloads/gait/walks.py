@@ -93,6 +93,6 @@ def find_walks(frames: np.ndarray) -> list[Walk]:
     walks = [Walk(masks[run], int(run[0]), step) for run, step in zip(runs, steps, strict=True) if step]
     if not walks:
         longest = max(map(len, runs))
-        cause = f"less than one gait cycle: the legs do not swing twice in the {longest} frames that show a figure"
+        cause = f"less than one gait cycle: the legs do not swing twice in {longest} frames"
         raise InputError(cause, fix="Give a side view of two steps or more.")
     return walks

@@ -50,7 +50,7 @@ def _solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
         try:
             return scipy.linalg.solve(matrix, right, assume_a="pos")
         except (scipy.linalg.LinAlgError, scipy.linalg.LinAlgWarning):
-            cause = "the LS-SVM's linear system is singular: samples repeat or nearly so, and the penalty is too high"
+            cause = "the linear system is singular: samples repeat or nearly so, and the penalty is too high"
             raise InputError(cause, fix="Lower the penalty.") from None
 
 

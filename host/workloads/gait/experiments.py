@@ -1,0 +1,78 @@
+"""Identification rates, and the swarms against plain back-propagation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from host.workloads.gait import kernels, network
+from host.workloads.gait.walks import Walk
+from host.workloads.targets import HOST, Target
+
+CONVERGED_LOSS = 0.5
+FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Passes:
+    walks: list[Walk]
+    people: np.ndarray
+    """Numbered from 0."""
+    refused: int = 0
+    """Passes in which no gait cycle was found. They count as errors."""
+
+    def templates(self, target: Target = HOST) -> np.ndarray:
+        return np.array([kernels.mean_template(walk, target)[0] for walk in self.walks])
+
+    def features(self, target: Target = HOST) -> np.ndarray:
+        return np.array([kernels.walk_features(walk, target)[0] for walk in self.walks])
+
+    def accuracy(self, answers: np.ndarray) -> float:
+        return float((answers == self.people).sum() / (len(self.people) + self.refused))
+
+
+def nearest_people(gallery: Passes, probes: Passes | None = None, target: Target = HOST) -> np.ndarray:
+    """Without probes, each pass is matched against all the others."""
+    known = gallery.templates(target)
+    asked = known if probes is None else probes.templates(target)
+    distances = np.array([kernels.match(mean, known, target)[0] for mean in asked])
+    if probes is None:
+        np.fill_diagonal(distances, np.inf)
+    return gallery.people[distances.argmin(1)]
+
+
+def network_people(trained: network.Network, rows: np.ndarray, target: Target = HOST) -> np.ndarray:
+    return np.array([kernels.logits(trained, row, target)[0].argmax() for row in rows])
+
+
+@dataclass(frozen=True)
+class Convergence:
+    accuracies: np.ndarray
+    """One a seed."""
+    costs: np.ndarray
+    """Forward passes until the loss fell to CONVERGED_LOSS, one a training; infinite if it never did."""
+    losses: np.ndarray
+
+    def __str__(self) -> str:
+        return (
+            f"{np.isfinite(self.costs).sum()} of {len(self.costs)} trainings converge, after a median of "
+            f"{np.median(self.costs):.0f} forward passes; final loss {self.losses.mean():.3f}; "
+            f"accuracy {self.accuracies.mean():.1%} +- {self.accuracies.std():.1%}"
+        )
+
+
+def cross_validate(
+    passes: Passes, rows: np.ndarray, training: network.Training, seeds: int, target: Target = HOST
+) -> Convergence:
+    """Each fold holds out one pass of everybody."""
+    folds = np.argsort(np.argsort(passes.people, kind="stable")) % FOLDS
+    accuracies, costs, losses = [], [], []
+    for seed in range(seeds):
+        answers = np.empty_like(passes.people)
+        for fold in range(FOLDS):
+            held = folds == fold
+            trained, curve = network.train(rows[~held], passes.people[~held], training, FOLDS * seed + fold)
+            answers[held] = network_people(trained, rows[held], target)
+            costs.append(curve[curve[:, 1] <= CONVERGED_LOSS, 0].min(initial=np.inf))
+            losses.append(curve[-1, 1])
+        accuracies.append(passes.accuracy(answers))
+    return Convergence(np.array(accuracies), np.array(costs), np.array(losses))
