@@ -113,7 +113,9 @@ def test_verdicts_need_more_than_noise():
     noise = np.random.default_rng(0).normal(0, 0.3, (5, 20, 3))
 
     def trials(means, times=(1, 2, 3, 4, 5)):
-        return [experiments.Trial(mean + each, time) for mean, each, time in zip(means, noise, times, strict=True)]
+        return [
+            experiments.Trial(mean + each, time) for mean, each, time in zip(means, noise, times, strict=True)
+        ]
 
     assert experiments.is_minimum(trials([7, 6, 5, 6, 7]))
     assert not experiments.is_minimum(trials([5, 5, 4.99, 5, 5]))
@@ -126,4 +128,6 @@ def test_the_boards_give_the_hosts_tips(board):
     mask = render_hand(2)[0][::2, ::2]
     assert (kernels.best(mask, target=Target(board)).tips == kernels.best(mask).tips).all()
     short = replace(PAPER, generations=3)
-    assert (kernels.published(mask, 3, short, 1, Target(board)).tips == kernels.published(mask, 3, short, 1).tips).all()
+    assert (
+        kernels.published(mask, 3, short, 1, Target(board)).tips == kernels.published(mask, 3, short, 1).tips
+    ).all()

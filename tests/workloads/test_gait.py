@@ -51,7 +51,9 @@ def test_kernels_match_their_references(gallery, fixed, take):
     assert kernels.walk_features(walk, target)[0] == pytest.approx(row, abs=2e-3 if fixed else 1e-5)
     distances = ((gallery.templates - mean) ** 2).sum(1)
     assert kernels.match(mean, gallery.templates, target)[0] == pytest.approx(distances, rel=0.02)
-    assert kernels.logits(gallery.network, row, target)[0] == pytest.approx(gallery.network.logits(row), abs=0.02)
+    assert kernels.logits(gallery.network, row, target)[0] == pytest.approx(
+        gallery.network.logits(row), abs=0.02
+    )
 
 
 def test_subtraction_recovers_the_drawn_walker_and_matches_its_reference():
@@ -111,4 +113,6 @@ def test_the_boards_give_the_hosts_answers(gallery, board):
     frames = filmed(walk.masks)
     empty = kernels.background(frames[::6], Target(board))[0]
     assert (empty == silhouettes.background(frames[::6])).all()
-    assert (kernels.silhouette(frames[3], empty, Target(board))[0] == silhouettes.silhouette(frames[3], empty)).all()
+    assert (
+        kernels.silhouette(frames[3], empty, Target(board))[0] == silhouettes.silhouette(frames[3], empty)
+    ).all()

@@ -35,7 +35,9 @@ def test_the_dense_model_solves_suykens_system(samples):
 def test_the_standard_model_is_scikit_learns(samples):
     features, labels = samples[0][:80], samples[1][:80]
     theirs = SVC(C=10, gamma=20).fit(features, labels).decision_function(samples[0])
-    assert training.fit_standard(features, labels, Kernel(gamma=20), 10).scores(samples[0])[:, 1] == pytest.approx(theirs, abs=0.01)
+    assert training.fit_standard(features, labels, Kernel(gamma=20), 10).scores(samples[0])[
+        :, 1
+    ] == pytest.approx(theirs, abs=0.01)
 
 
 @pytest.mark.parametrize("method", ["sparse", "reduced"])
@@ -87,7 +89,9 @@ def test_masks_are_read_exactly_and_through_jpeg(scene):
 @pytest.mark.parametrize("sheet", ["black", "white", "photograph"])
 @pytest.mark.parametrize("brush", [cv2.LINE_8, cv2.LINE_AA])
 def test_scribbles_are_read_from_any_sheet(scene, sheet, brush):
-    marks = {"black": 0 * scene.image, "white": 0 * scene.image + 255, "photograph": scene.image.copy()}[sheet]
+    marks = {"black": 0 * scene.image, "white": 0 * scene.image + 255, "photograph": scene.image.copy()}[
+        sheet
+    ]
     cv2.line(marks, (10, 5), (150, 9), (0, 0, 255), 5, brush)
     cv2.line(marks, (50, 50), (110, 55), (255, 0, 255), 5, brush)
     labels, colours = read_marks(scene.image, marks, scribbles=True)

@@ -10,7 +10,14 @@ import numpy as np
 
 from host.workloads.fingertips import kernels, rivals
 from host.workloads.fingertips.hands import render_hand, tip_error
-from host.workloads.fingertips.objectives import PAPER, Landscape, Settings, depth_map, thin_parts, widest_disc
+from host.workloads.fingertips.objectives import (
+    PAPER,
+    Landscape,
+    Settings,
+    depth_map,
+    thin_parts,
+    widest_disc,
+)
 from host.workloads.targets import HOST, Target
 
 FIRST_TEST_HAND = 100
@@ -49,7 +56,9 @@ def rendered_hands(count: int) -> list[Hand]:
 
 def trial(solver: Solver, hands: Sequence[Hand], seeds: int) -> Trial:
     start = time.process_time()
-    errors = [[tip_error(solver(mask, len(tips), seed), tips) for seed in range(seeds)] for mask, tips in hands]
+    errors = [
+        [tip_error(solver(mask, len(tips), seed), tips) for seed in range(seeds)] for mask, tips in hands
+    ]
     return Trial(np.array(errors), (time.process_time() - start) / np.size(errors))
 
 
@@ -67,7 +76,9 @@ def rival(name: str, per_gene: bool = False) -> Solver:
 
 
 def sweep(parameter: str, hands: Sequence[Hand], seeds: int) -> list[Trial]:
-    return [trial(published(replace(PAPER, **{parameter: value})), hands, seeds) for value in SWEEPS[parameter]]  # type: ignore[arg-type]
+    return [
+        trial(published(replace(PAPER, **{parameter: value})), hands, seeds) for value in SWEEPS[parameter]
+    ]  # type: ignore[arg-type]
 
 
 def is_knee(trials: Sequence[Trial]) -> bool:

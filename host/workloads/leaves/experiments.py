@@ -51,7 +51,9 @@ def render_leaf(seed: int, width: int = 512, height: int = 256) -> Scene:
         cv2.circle(truth, (int(x), int(y)), int(height * rng.uniform(0.02, 0.06)), 2, -1)
     colours = np.array([(205, 205, 195), (70, 125, 50), (140, 105, 45)]) + rng.normal(0, 8, (3, 3))
     light = cv2.resize(rng.uniform(0.7, 1.15, (4, 6)), (width, height), interpolation=cv2.INTER_CUBIC)
-    image = cv2.GaussianBlur(colours[truth], (0, 0), 1) * light[..., None] + rng.normal(0, 6, (height, width, 3))
+    image = cv2.GaussianBlur(colours[truth], (0, 0), 1) * light[..., None] + rng.normal(
+        0, 6, (height, width, 3)
+    )
     return Scene(image.clip(0, 255).astype(np.uint8), truth, truth)
 
 
@@ -72,7 +74,9 @@ def pixel_split(scene: Scene) -> Split:
     """Trains on 100 pixels a class and tests on others drawn evenly from the image."""
     features, labels = model.sample(scene.image, scene.marks)
     test = np.random.default_rng(1).choice(scene.truth.size, SCORED_PIXELS, replace=False)
-    return Split(features, labels, model.colour_features(scene.image.reshape(-1, 3)[test]), scene.truth.ravel()[test])
+    return Split(
+        features, labels, model.colour_features(scene.image.reshape(-1, 3)[test]), scene.truth.ravel()[test]
+    )
 
 
 def classic_splits(name: str, count: int) -> list[Split]:
@@ -83,7 +87,9 @@ def classic_splits(name: str, count: int) -> list[Split]:
     features, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
     splits = []
     for seed in range(count):
-        train, test, known, unknown = train_test_split(features, labels, test_size=0.5, stratify=labels, random_state=seed)
+        train, test, known, unknown = train_test_split(
+            features, labels, test_size=0.5, stratify=labels, random_state=seed
+        )
         mean, deviation = train.mean(0), train.std(0)
         splits.append(Split((train - mean) / deviation, known, (test - mean) / deviation, unknown))
     return splits
