@@ -24,7 +24,7 @@
 #define EDMA_SUPPORT 0
 #endif
 
-TS_INLINE void CSL_init(void) {}
+TS_CALLERS_LINE void CSL_init(void) {}
 
 /* A register field: where it is, and its named values in order from 0. */
 #define TS_FIELD(name, shift, bits) \

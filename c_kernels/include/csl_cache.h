@@ -32,15 +32,15 @@ enum {
 #define TS_CACHE_BLOCK(operation, start, size_bytes) __ts_cache_block(operation, start, size_bytes)
 
 /* Sets bits that read as 1 until the cache has done their work. */
-TS_INLINE void __ts_cache_command(Uint32 address, Uint32 bits)
+TS_CALLERS_LINE void __ts_cache_command(Uint32 address, Uint32 bits)
 {
     TS_REGISTER(address) |= bits;
     while (TS_REGISTER(address) & bits) {}
 }
 
-TS_INLINE CACHE_L2Mode CACHE_getL2Mode(void) { return (CACHE_L2Mode)(TS_CACHE_CCFG & 7); }
+TS_CALLERS_LINE CACHE_L2Mode CACHE_getL2Mode(void) { return (CACHE_L2Mode)(TS_CACHE_CCFG & 7); }
 
-TS_INLINE CACHE_L2Mode CACHE_setL2Mode(CACHE_L2Mode mode)
+TS_CALLERS_LINE CACHE_L2Mode CACHE_setL2Mode(CACHE_L2Mode mode)
 {
     CACHE_L2Mode old = CACHE_getL2Mode();
     TS_CACHE_CCFG = (TS_CACHE_CCFG & ~7u) | mode;
@@ -48,23 +48,23 @@ TS_INLINE CACHE_L2Mode CACHE_setL2Mode(CACHE_L2Mode mode)
     return old;
 }
 
-TS_INLINE void CACHE_enableCaching(Uint32 block) { TS_REGISTER(0x01848200 + block) = 1; }
+TS_CALLERS_LINE void CACHE_enableCaching(Uint32 block) { TS_REGISTER(0x01848200 + block) = 1; }
 
-TS_INLINE Uint32 CACHE_getL2SramSize(void)
+TS_CALLERS_LINE Uint32 CACHE_getL2SramSize(void)
 {
     Uint32 ways = CACHE_getL2Mode();
     return ways > 3 ? 0 : 0x10000 - ways * 0x4000;
 }
 #else
 #define TS_CACHE_BLOCK(operation, start, size_bytes) ((void)(start), (void)(size_bytes))
-TS_INLINE void __ts_cache_command(Uint32 address, Uint32 bits) { (void)address, (void)bits; }
-TS_INLINE CACHE_L2Mode CACHE_getL2Mode(void) { return CACHE_0KCACHE; }
-TS_INLINE CACHE_L2Mode CACHE_setL2Mode(CACHE_L2Mode mode) { return (void)mode, CACHE_0KCACHE; }
-TS_INLINE void CACHE_enableCaching(Uint32 block) { (void)block; }
-TS_INLINE Uint32 CACHE_getL2SramSize(void) { return 0; }
+TS_CALLERS_LINE void __ts_cache_command(Uint32 address, Uint32 bits) { (void)address, (void)bits; }
+TS_CALLERS_LINE CACHE_L2Mode CACHE_getL2Mode(void) { return CACHE_0KCACHE; }
+TS_CALLERS_LINE CACHE_L2Mode CACHE_setL2Mode(CACHE_L2Mode mode) { return (void)mode, CACHE_0KCACHE; }
+TS_CALLERS_LINE void CACHE_enableCaching(Uint32 block) { (void)block; }
+TS_CALLERS_LINE Uint32 CACHE_getL2SramSize(void) { return 0; }
 #endif
 
-TS_INLINE CACHE_Pcc CACHE_setPccMode(CACHE_Pcc mode)
+TS_CALLERS_LINE CACHE_Pcc CACHE_setPccMode(CACHE_Pcc mode)
 {
 #if DMA_SUPPORT
     Uint32 status = CSR;
@@ -76,7 +76,7 @@ TS_INLINE CACHE_Pcc CACHE_setPccMode(CACHE_Pcc mode)
 }
 
 #define TS_CACHE_CALL(name, operation)                               \
-    TS_INLINE void name(const void *start, Uint32 byteCnt, int wait) \
+    TS_CALLERS_LINE void name(const void *start, Uint32 byteCnt, int wait) \
     {                                                                \
         (void)wait, TS_CACHE_BLOCK(operation, start, byteCnt);       \
     }
@@ -87,26 +87,26 @@ TS_CACHE_CALL(CACHE_wbInvL1d, TS_L1D_CLEAN)
 TS_CACHE_CALL(CACHE_invL1d, TS_L1D_CLEAN)
 TS_CACHE_CALL(CACHE_invL1p, TS_L1P_INVALIDATE)
 
-TS_INLINE void CACHE_wbAllL2(int wait) { (void)wait, __ts_cache_command(0x01845000, 1); }
-TS_INLINE void CACHE_wbInvAllL2(int wait) { (void)wait, __ts_cache_command(0x01845004, 1); }
-TS_INLINE void CACHE_invAllL1p(void) { __ts_cache_command(0x01840000, 1 << 9); }
-TS_INLINE void CACHE_wait(void) {}
+TS_CALLERS_LINE void CACHE_wbAllL2(int wait) { (void)wait, __ts_cache_command(0x01845000, 1); }
+TS_CALLERS_LINE void CACHE_wbInvAllL2(int wait) { (void)wait, __ts_cache_command(0x01845004, 1); }
+TS_CALLERS_LINE void CACHE_invAllL1p(void) { __ts_cache_command(0x01840000, 1 << 9); }
+TS_CALLERS_LINE void CACHE_wait(void) {}
 
 /* The older calls, which count words. */
-TS_INLINE void CACHE_clean(CACHE_Region region, const void *start, Uint32 wordCnt)
+TS_CALLERS_LINE void CACHE_clean(CACHE_Region region, const void *start, Uint32 wordCnt)
 {
     if (region == CACHE_L2ALL) CACHE_wbInvAllL2(CACHE_WAIT);
     else CACHE_wbInvL2(start, 4 * wordCnt, CACHE_WAIT);
 }
 
-TS_INLINE void CACHE_flush(CACHE_Region region, const void *start, Uint32 wordCnt)
+TS_CALLERS_LINE void CACHE_flush(CACHE_Region region, const void *start, Uint32 wordCnt)
 {
     if (region == CACHE_L2ALL) CACHE_wbAllL2(CACHE_WAIT);
     else if (region == CACHE_L1D) CACHE_wbInvL1d(start, 4 * wordCnt, CACHE_WAIT);
     else CACHE_wbL2(start, 4 * wordCnt, CACHE_WAIT);
 }
 
-TS_INLINE void CACHE_invalidate(CACHE_Region region, const void *start, Uint32 wordCnt)
+TS_CALLERS_LINE void CACHE_invalidate(CACHE_Region region, const void *start, Uint32 wordCnt)
 {
     if (region == CACHE_L1PALL) CACHE_invAllL1p();
     else if (region == CACHE_L1DALL) __ts_cache_command(0x01840000, 1 << 8);

@@ -14,10 +14,10 @@ enum { DAT_1D2D = 1, DAT_2D1D, DAT_2D2D };
 #if TS_CSL_ON_DSP
 #define TS_DAT_FLAGS (TS_COPY_CHIP | TS_COPY_IN_ORDER | __ts_claims.dat_flags)
 
-TS_INLINE void DAT_setPriority(int priority) { __ts_claims.dat_flags = priority ? TS_COPY_URGENT : 0; }
+TS_CALLERS_LINE void DAT_setPriority(int priority) { __ts_claims.dat_flags = priority ? TS_COPY_URGENT : 0; }
 
 /* The channel is whichever is free when a copy starts. */
-TS_INLINE Uint32 DAT_open(int channel, int priority, Uint32 flags)
+TS_CALLERS_LINE Uint32 DAT_open(int channel, int priority, Uint32 flags)
 {
     (void)channel, (void)flags;
     if (__ts_claims.dat) return 0;
@@ -25,24 +25,24 @@ TS_INLINE Uint32 DAT_open(int channel, int priority, Uint32 flags)
     return __ts_claims.dat = 1;
 }
 
-TS_INLINE void DAT_close(void)
+TS_CALLERS_LINE void DAT_close(void)
 {
     ts_copy_wait_all();
     __ts_claims.dat = 0;
 }
 #else
 #define TS_DAT_FLAGS 0
-TS_INLINE void DAT_setPriority(int priority) { (void)priority; }
-TS_INLINE Uint32 DAT_open(int channel, int priority, Uint32 flags) { return (void)channel, (void)priority, (void)flags, 1; }
-TS_INLINE void DAT_close(void) {}
+TS_CALLERS_LINE void DAT_setPriority(int priority) { (void)priority; }
+TS_CALLERS_LINE Uint32 DAT_open(int channel, int priority, Uint32 flags) { return (void)channel, (void)priority, (void)flags, 1; }
+TS_CALLERS_LINE void DAT_close(void) {}
 #endif
 
-TS_INLINE Uint32 DAT_copy(const void *src, void *dst, Uint16 byteCnt)
+TS_CALLERS_LINE Uint32 DAT_copy(const void *src, void *dst, Uint16 byteCnt)
 {
     return __ts_copy(dst, byteCnt, src, byteCnt, byteCnt, 1, TS_DAT_FLAGS);
 }
 
-TS_INLINE Uint32 DAT_copy2d(Uint32 type, const void *src, void *dst, Uint16 lineLen, Uint16 lineCnt,
+TS_CALLERS_LINE Uint32 DAT_copy2d(Uint32 type, const void *src, void *dst, Uint16 lineLen, Uint16 lineCnt,
                             Uint16 linePitch)
 {
     return __ts_copy(dst, type == DAT_2D1D ? lineLen : linePitch, src, type == DAT_1D2D ? lineLen : linePitch,
@@ -50,14 +50,14 @@ TS_INLINE Uint32 DAT_copy2d(Uint32 type, const void *src, void *dst, Uint16 line
 }
 
 /* All four bytes of *fillValue must be the same, and it must last until the fill ends. */
-TS_INLINE Uint32 DAT_fill(void *dst, Uint16 byteCnt, const Uint32 *fillValue)
+TS_CALLERS_LINE Uint32 DAT_fill(void *dst, Uint16 byteCnt, const Uint32 *fillValue)
 {
     return __ts_copy(dst, byteCnt, fillValue, byteCnt, byteCnt, 1, TS_DAT_FLAGS | TS_COPY_FILL);
 }
 
-TS_INLINE Uint32 DAT_busy(Uint32 id) { return ts_copy_busy(id); }
+TS_CALLERS_LINE Uint32 DAT_busy(Uint32 id) { return ts_copy_busy(id); }
 
-TS_INLINE void DAT_wait(Uint32 id)
+TS_CALLERS_LINE void DAT_wait(Uint32 id)
 {
     if (id == DAT_XFRID_WAITALL) ts_copy_wait_all();
     else ts_copy_wait(id);

@@ -127,9 +127,9 @@ enum { DMA_PRICTL_DEFAULT, DMA_SRC_DEFAULT = 0, DMA_DST_DEFAULT = 0, DMA_XFRCNT_
 #define DMA_GBLIDX_FRMIDX_OF (Uint32)
 #define DMA_GBLIDX_ELEIDX_OF (Uint32)
 
-TS_INLINE int __ts_dma_number(DMA_Handle dma) { return ((Uint32)dma >> 6 & 1) | ((Uint32)dma >> 1 & 2); }
+TS_CALLERS_LINE int __ts_dma_number(DMA_Handle dma) { return ((Uint32)dma >> 6 & 1) | ((Uint32)dma >> 1 & 2); }
 
-TS_INLINE void DMA_configArgs(DMA_Handle dma, Uint32 prictl, Uint32 secctl, Uint32 src, Uint32 dst, Uint32 xfrcnt)
+TS_CALLERS_LINE void DMA_configArgs(DMA_Handle dma, Uint32 prictl, Uint32 secctl, Uint32 src, Uint32 dst, Uint32 xfrcnt)
 {
     dma->PRICTL = 0;
     dma->SECCTL = secctl;
@@ -139,18 +139,18 @@ TS_INLINE void DMA_configArgs(DMA_Handle dma, Uint32 prictl, Uint32 secctl, Uint
     dma->PRICTL = prictl;
 }
 
-TS_INLINE void DMA_config(DMA_Handle dma, const DMA_Config *config)
+TS_CALLERS_LINE void DMA_config(DMA_Handle dma, const DMA_Config *config)
 {
     DMA_configArgs(dma, config->prictl, config->secctl, config->src, config->dst, config->xfrcnt);
 }
 
-TS_INLINE void DMA_getConfig(DMA_Handle dma, DMA_Config *config)
+TS_CALLERS_LINE void DMA_getConfig(DMA_Handle dma, DMA_Config *config)
 {
     *config = (DMA_Config){dma->PRICTL, dma->SECCTL, dma->SRC, dma->DST, dma->XFRCNT};
 }
 
 /* INV resets every channel. */
-TS_INLINE void DMA_reset(DMA_Handle dma)
+TS_CALLERS_LINE void DMA_reset(DMA_Handle dma)
 {
     for (int number = 0; number < DMA_CHA_CNT; number++) {
         if (dma == INV || dma == TS_DMA_CHANNEL(number))
@@ -158,7 +158,7 @@ TS_INLINE void DMA_reset(DMA_Handle dma)
     }
 }
 
-TS_INLINE DMA_Handle DMA_open(int channel, Uint32 flags)
+TS_CALLERS_LINE DMA_Handle DMA_open(int channel, Uint32 flags)
 {
     ts_copy_wait_all();
     int number = __ts_claim(&__ts_claims.dma_channels, channel, DMA_CHA_CNT);
@@ -167,20 +167,20 @@ TS_INLINE DMA_Handle DMA_open(int channel, Uint32 flags)
     return TS_DMA_CHANNEL(number);
 }
 
-TS_INLINE void DMA_close(DMA_Handle dma)
+TS_CALLERS_LINE void DMA_close(DMA_Handle dma)
 {
     DMA_reset(dma);
     __ts_claims.dma_channels &= ~(1u << __ts_dma_number(dma));
 }
 
-TS_INLINE void DMA_start(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, NORMAL); }
-TS_INLINE void DMA_autoStart(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, AUTOINIT); }
-TS_INLINE void DMA_pause(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, PAUSE); }
-TS_INLINE void DMA_stop(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, STOP); }
-TS_INLINE Uint32 DMA_getStatus(DMA_Handle dma) { return DMA_FGETH(dma, PRICTL, STATUS); }
-TS_INLINE Uint32 DMA_getEventId(DMA_Handle dma) { return 8 + __ts_dma_number(dma); }
+TS_CALLERS_LINE void DMA_start(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, NORMAL); }
+TS_CALLERS_LINE void DMA_autoStart(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, AUTOINIT); }
+TS_CALLERS_LINE void DMA_pause(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, PAUSE); }
+TS_CALLERS_LINE void DMA_stop(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, STOP); }
+TS_CALLERS_LINE Uint32 DMA_getStatus(DMA_Handle dma) { return DMA_FGETH(dma, PRICTL, STATUS); }
+TS_CALLERS_LINE Uint32 DMA_getEventId(DMA_Handle dma) { return 8 + __ts_dma_number(dma); }
 
-TS_INLINE void DMA_wait(DMA_Handle dma)
+TS_CALLERS_LINE void DMA_wait(DMA_Handle dma)
 {
     while (DMA_getStatus(dma) & DMA_STATUS_RUNNING) {}
 }
@@ -189,18 +189,18 @@ TS_INLINE void DMA_wait(DMA_Handle dma)
 #define DMA_CLEAR_CONDITION(dma, condition) TS_FIELD_SET((dma)->SECCTL, condition, 0)
 
 /* A register's id has its bit's number above the value that selects it in PRICTL. */
-TS_INLINE Uint32 DMA_getGlobalRegAddr(Uint32 id)
+TS_CALLERS_LINE Uint32 DMA_getGlobalRegAddr(Uint32 id)
 {
     static const unsigned char offsets[] = {0x38, 0x3C, 0x68, 0x6C, 0x30, 0x34, 0x28, 0x2C};
     return 0x01840000 + offsets[id >> 4 & 7];
 }
 
-TS_INLINE Uint32 DMA_getGlobalReg(Uint32 id) { return TS_REGISTER(DMA_getGlobalRegAddr(id)); }
-TS_INLINE void DMA_setGlobalReg(Uint32 id, Uint32 value) { TS_REGISTER(DMA_getGlobalRegAddr(id)) = value; }
-TS_INLINE void DMA_freeGlobalReg(Uint32 id) { __ts_claims.dma_globals &= ~(1u << (id >> 4 & 7)); }
-TS_INLINE void DMA_globalFree(Uint32 mask) { __ts_claims.dma_globals &= ~mask; }
+TS_CALLERS_LINE Uint32 DMA_getGlobalReg(Uint32 id) { return TS_REGISTER(DMA_getGlobalRegAddr(id)); }
+TS_CALLERS_LINE void DMA_setGlobalReg(Uint32 id, Uint32 value) { TS_REGISTER(DMA_getGlobalRegAddr(id)) = value; }
+TS_CALLERS_LINE void DMA_freeGlobalReg(Uint32 id) { __ts_claims.dma_globals &= ~(1u << (id >> 4 & 7)); }
+TS_CALLERS_LINE void DMA_globalFree(Uint32 mask) { __ts_claims.dma_globals &= ~mask; }
 
-TS_INLINE Uint32 DMA_globalAlloc(Uint32 mask)
+TS_CALLERS_LINE Uint32 DMA_globalAlloc(Uint32 mask)
 {
     ts_copy_wait_all();
     if (__ts_claims.dma_globals & mask) return 0;
@@ -208,7 +208,7 @@ TS_INLINE Uint32 DMA_globalAlloc(Uint32 mask)
     return mask;
 }
 
-TS_INLINE Uint32 DMA_allocGlobalReg(DMA_Gbl kind, Uint32 value)
+TS_CALLERS_LINE Uint32 DMA_allocGlobalReg(DMA_Gbl kind, Uint32 value)
 {
     for (Uint32 which = 0; which < (kind & 15); which++) {
         Uint32 bit = (kind >> 4) + which, id = 0x100 | bit << 4 | (which + (kind < DMA_GBL_INDEX));
@@ -217,7 +217,7 @@ TS_INLINE Uint32 DMA_allocGlobalReg(DMA_Gbl kind, Uint32 value)
     return 0;
 }
 
-TS_INLINE void DMA_globalConfig(Uint32 mask, const DMA_GlobalConfig *config)
+TS_CALLERS_LINE void DMA_globalConfig(Uint32 mask, const DMA_GlobalConfig *config)
 {
     for (int bit = 0; bit < 8; bit++) {
         if (mask >> bit & 1) DMA_setGlobalReg(bit << 4, ((const Uint32 *)config)[bit]);

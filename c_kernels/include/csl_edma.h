@@ -93,7 +93,7 @@ enum { EDMA_OPT_DEFAULT, EDMA_SRC_DEFAULT = 0, EDMA_CNT_DEFAULT = 0, EDMA_DST_DE
 #define EDMA_RLD_ELERLD_OF (Uint32)
 #define EDMA_RLD_LINK_OF (Uint32)
 
-TS_INLINE void EDMA_configArgs(EDMA_Handle edma, Uint32 opt, Uint32 src, Uint32 cnt, Uint32 dst, Uint32 idx,
+TS_CALLERS_LINE void EDMA_configArgs(EDMA_Handle edma, Uint32 opt, Uint32 src, Uint32 cnt, Uint32 dst, Uint32 idx,
                                Uint32 rld)
 {
     ts_edma_parameters *set = TS_EDMA(edma);
@@ -105,18 +105,18 @@ TS_INLINE void EDMA_configArgs(EDMA_Handle edma, Uint32 opt, Uint32 src, Uint32 
     set->OPT = opt;
 }
 
-TS_INLINE void EDMA_config(EDMA_Handle edma, const EDMA_Config *config)
+TS_CALLERS_LINE void EDMA_config(EDMA_Handle edma, const EDMA_Config *config)
 {
     EDMA_configArgs(edma, config->opt, config->src, config->cnt, config->dst, config->idx, config->rld);
 }
 
-TS_INLINE void EDMA_getConfig(EDMA_Handle edma, EDMA_Config *config)
+TS_CALLERS_LINE void EDMA_getConfig(EDMA_Handle edma, EDMA_Config *config)
 {
     ts_edma_parameters *set = TS_EDMA(edma);
     *config = (EDMA_Config){set->OPT, set->SRC, set->CNT, set->DST, set->IDX, set->RLD};
 }
 
-TS_INLINE void EDMA_qdmaConfigArgs(Uint32 opt, Uint32 src, Uint32 cnt, Uint32 dst, Uint32 idx)
+TS_CALLERS_LINE void EDMA_qdmaConfigArgs(Uint32 opt, Uint32 src, Uint32 cnt, Uint32 dst, Uint32 idx)
 {
     TS_QDMA->SRC = src;
     TS_QDMA->CNT = cnt;
@@ -125,23 +125,23 @@ TS_INLINE void EDMA_qdmaConfigArgs(Uint32 opt, Uint32 src, Uint32 cnt, Uint32 ds
     TS_QDMA_SUBMIT->OPT = opt;
 }
 
-TS_INLINE void EDMA_qdmaConfig(const EDMA_Config *config)
+TS_CALLERS_LINE void EDMA_qdmaConfig(const EDMA_Config *config)
 {
     EDMA_qdmaConfigArgs(config->opt, config->src, config->cnt, config->dst, config->idx);
 }
 
-TS_INLINE void EDMA_enableChannel(EDMA_Handle edma) { TS_EDMA_EER |= TS_EDMA_BIT(edma); }
-TS_INLINE void EDMA_disableChannel(EDMA_Handle edma) { TS_EDMA_EER &= ~TS_EDMA_BIT(edma); }
-TS_INLINE void EDMA_setChannel(EDMA_Handle edma) { TS_EDMA_ESR = TS_EDMA_BIT(edma); }
-TS_INLINE void EDMA_clearChannel(EDMA_Handle edma) { TS_EDMA_ECR = TS_EDMA_BIT(edma); }
-TS_INLINE Uint32 EDMA_getChannel(EDMA_Handle edma) { return !!(TS_EDMA_ER & TS_EDMA_BIT(edma)); }
-TS_INLINE void EDMA_enableChaining(EDMA_Handle edma) { TS_EDMA_CCER |= TS_EDMA_BIT(edma); }
-TS_INLINE void EDMA_disableChaining(EDMA_Handle edma) { TS_EDMA_CCER &= ~TS_EDMA_BIT(edma); }
-TS_INLINE Uint32 EDMA_getPriQStatus(void) { return TS_EDMA_PQSR; }
-TS_INLINE Uint32 EDMA_getTableAddress(EDMA_Handle edma) { return edma; }
-TS_INLINE void EDMA_link(EDMA_Handle parent, EDMA_Handle child) { EDMA_FSETH(parent, RLD, LINK, child); }
+TS_CALLERS_LINE void EDMA_enableChannel(EDMA_Handle edma) { TS_EDMA_EER |= TS_EDMA_BIT(edma); }
+TS_CALLERS_LINE void EDMA_disableChannel(EDMA_Handle edma) { TS_EDMA_EER &= ~TS_EDMA_BIT(edma); }
+TS_CALLERS_LINE void EDMA_setChannel(EDMA_Handle edma) { TS_EDMA_ESR = TS_EDMA_BIT(edma); }
+TS_CALLERS_LINE void EDMA_clearChannel(EDMA_Handle edma) { TS_EDMA_ECR = TS_EDMA_BIT(edma); }
+TS_CALLERS_LINE Uint32 EDMA_getChannel(EDMA_Handle edma) { return !!(TS_EDMA_ER & TS_EDMA_BIT(edma)); }
+TS_CALLERS_LINE void EDMA_enableChaining(EDMA_Handle edma) { TS_EDMA_CCER |= TS_EDMA_BIT(edma); }
+TS_CALLERS_LINE void EDMA_disableChaining(EDMA_Handle edma) { TS_EDMA_CCER &= ~TS_EDMA_BIT(edma); }
+TS_CALLERS_LINE Uint32 EDMA_getPriQStatus(void) { return TS_EDMA_PQSR; }
+TS_CALLERS_LINE Uint32 EDMA_getTableAddress(EDMA_Handle edma) { return edma; }
+TS_CALLERS_LINE void EDMA_link(EDMA_Handle parent, EDMA_Handle child) { EDMA_FSETH(parent, RLD, LINK, child); }
 
-TS_INLINE void EDMA_chain(EDMA_Handle parent, EDMA_Handle next, int set_code, int set_alternate_code)
+TS_CALLERS_LINE void EDMA_chain(EDMA_Handle parent, EDMA_Handle next, int set_code, int set_alternate_code)
 {
     (void)set_alternate_code;
     if (!set_code) return;
@@ -149,14 +149,14 @@ TS_INLINE void EDMA_chain(EDMA_Handle parent, EDMA_Handle next, int set_code, in
     EDMA_FSETSH(parent, OPT, TCINT, YES);
 }
 
-TS_INLINE void EDMA_reset(EDMA_Handle edma)
+TS_CALLERS_LINE void EDMA_reset(EDMA_Handle edma)
 {
     EDMA_disableChannel(edma);
     EDMA_clearChannel(edma);
     EDMA_configArgs(edma, 0, 0, 0, 0, 0, 0);
 }
 
-TS_INLINE EDMA_Handle EDMA_open(int channel, Uint32 flags)
+TS_CALLERS_LINE EDMA_Handle EDMA_open(int channel, Uint32 flags)
 {
     int number = __ts_claim(&__ts_claims.edma_channels, channel, EDMA_CHA_CNT);
     if (number < 0) return EDMA_HINV;
@@ -165,31 +165,31 @@ TS_INLINE EDMA_Handle EDMA_open(int channel, Uint32 flags)
     return TS_EDMA_SET(number);
 }
 
-TS_INLINE void EDMA_close(EDMA_Handle edma)
+TS_CALLERS_LINE void EDMA_close(EDMA_Handle edma)
 {
     EDMA_reset(edma);
     __ts_claims.edma_channels &= ~TS_EDMA_BIT(edma);
 }
 
-TS_INLINE void EDMA_clearPram(Uint32 value)
+TS_CALLERS_LINE void EDMA_clearPram(Uint32 value)
 {
     for (Uint32 address = TS_EDMA_SET(0); address < TS_EDMA_SET(0) + 2048; address += 4) TS_REGISTER(address) = value;
 }
 
-TS_INLINE EDMA_Handle EDMA_allocTable(int table)
+TS_CALLERS_LINE EDMA_Handle EDMA_allocTable(int table)
 {
     int number = __ts_claim(__ts_claims.edma_tables, table, EDMA_TABLE_CNT);
     return number < 0 ? EDMA_HINV : EDMA_hNull + 24 * (number + 1);
 }
 
-TS_INLINE void EDMA_freeTable(EDMA_Handle table)
+TS_CALLERS_LINE void EDMA_freeTable(EDMA_Handle table)
 {
     Uint32 number = (table - EDMA_hNull) / 24 - 1;
     __ts_claims.edma_tables[number >> 5] &= ~(1u << (number & 31));
 }
 
 /* Codes 1 to 4 belong to DAT and ts_copy, and are given out only when they are asked for by number. */
-TS_INLINE int EDMA_intAlloc(int code)
+TS_CALLERS_LINE int EDMA_intAlloc(int code)
 {
     Uint32 reserved = code < 0 ? 0x1E : 0, taken = __ts_claims.edma_codes | reserved;
     code = __ts_claim(&taken, code, 16);
@@ -197,11 +197,11 @@ TS_INLINE int EDMA_intAlloc(int code)
     return code;
 }
 
-TS_INLINE void EDMA_intFree(int code) { __ts_claims.edma_codes &= ~(1u << code); }
-TS_INLINE void EDMA_intEnable(Uint32 code) { TS_EDMA_CIER |= 1u << code; }
-TS_INLINE void EDMA_intDisable(Uint32 code) { TS_EDMA_CIER &= ~(1u << code); }
-TS_INLINE void EDMA_intClear(Uint32 code) { TS_EDMA_CIPR = 1u << code; }
-TS_INLINE Uint32 EDMA_intTest(Uint32 code) { return TS_EDMA_CIPR >> code & 1; }
+TS_CALLERS_LINE void EDMA_intFree(int code) { __ts_claims.edma_codes &= ~(1u << code); }
+TS_CALLERS_LINE void EDMA_intEnable(Uint32 code) { TS_EDMA_CIER |= 1u << code; }
+TS_CALLERS_LINE void EDMA_intDisable(Uint32 code) { TS_EDMA_CIER &= ~(1u << code); }
+TS_CALLERS_LINE void EDMA_intClear(Uint32 code) { TS_EDMA_CIPR = 1u << code; }
+TS_CALLERS_LINE Uint32 EDMA_intTest(Uint32 code) { return TS_EDMA_CIPR >> code & 1; }
 
 #endif
 #endif

@@ -26,42 +26,42 @@ static inline Uint32 __ts_irq_mask(Uint32 event)
     return mask;
 }
 
-TS_INLINE void IRQ_map(Uint32 event, int number)
+TS_CALLERS_LINE void IRQ_map(Uint32 event, int number)
 {
     Uint32 shift = TS_IRQ_SHIFT(number);
     TS_IRQ_SELECTOR(number) = (TS_IRQ_SELECTOR(number) & ~(31u << shift)) | event << shift;
 }
 
-TS_INLINE void IRQ_enable(Uint32 event) { IER |= __ts_irq_mask(event); }
-TS_INLINE void IRQ_set(Uint32 event) { ISR = __ts_irq_mask(event); }
-TS_INLINE void IRQ_clear(Uint32 event) { ICR = __ts_irq_mask(event); }
-TS_INLINE Uint32 IRQ_test(Uint32 event) { return !!(IFR & __ts_irq_mask(event)); }
-TS_INLINE void IRQ_restore(Uint32 event, Uint32 enabled) { IER |= enabled ? __ts_irq_mask(event) : 0; }
-TS_INLINE void IRQ_nmiEnable(void) { IER |= 2; }
-TS_INLINE void IRQ_globalEnable(void) { CSR |= 1; }
-TS_INLINE void IRQ_globalRestore(Uint32 enabled) { CSR = (CSR & ~1u) | (enabled & 1); }
+TS_CALLERS_LINE void IRQ_enable(Uint32 event) { IER |= __ts_irq_mask(event); }
+TS_CALLERS_LINE void IRQ_set(Uint32 event) { ISR = __ts_irq_mask(event); }
+TS_CALLERS_LINE void IRQ_clear(Uint32 event) { ICR = __ts_irq_mask(event); }
+TS_CALLERS_LINE Uint32 IRQ_test(Uint32 event) { return !!(IFR & __ts_irq_mask(event)); }
+TS_CALLERS_LINE void IRQ_restore(Uint32 event, Uint32 enabled) { IER |= enabled ? __ts_irq_mask(event) : 0; }
+TS_CALLERS_LINE void IRQ_nmiEnable(void) { IER |= 2; }
+TS_CALLERS_LINE void IRQ_globalEnable(void) { CSR |= 1; }
+TS_CALLERS_LINE void IRQ_globalRestore(Uint32 enabled) { CSR = (CSR & ~1u) | (enabled & 1); }
 
-TS_INLINE Uint32 IRQ_disable(Uint32 event)
+TS_CALLERS_LINE Uint32 IRQ_disable(Uint32 event)
 {
     Uint32 mask = __ts_irq_mask(event), enabled = IER;
     IER = enabled & ~mask;
     return !!(enabled & mask);
 }
 
-TS_INLINE void IRQ_reset(Uint32 event)
+TS_CALLERS_LINE void IRQ_reset(Uint32 event)
 {
     IRQ_disable(event);
     IRQ_clear(event);
 }
 
-TS_INLINE Uint32 IRQ_globalDisable(void)
+TS_CALLERS_LINE Uint32 IRQ_globalDisable(void)
 {
     Uint32 status = CSR;
     CSR = status & ~1u;
     return status & 1;
 }
 
-TS_INLINE void *IRQ_setVecs(void *table)
+TS_CALLERS_LINE void *IRQ_setVecs(void *table)
 {
     void *old = (void *)(ISTP & ~0x3FFu);
     ISTP = (Uint32)table;

@@ -53,7 +53,7 @@ enum { TIMER_CTL_DEFAULT, TIMER_PRD_DEFAULT = 0, TIMER_CNT_DEFAULT = 0 };
 
 #define TS_TIMER_NUMBER(timer) ((Uint32)(timer) >> 19 & 1)
 
-TS_INLINE void TIMER_configArgs(TIMER_Handle timer, Uint32 ctl, Uint32 prd, Uint32 cnt)
+TS_CALLERS_LINE void TIMER_configArgs(TIMER_Handle timer, Uint32 ctl, Uint32 prd, Uint32 cnt)
 {
     timer->CTL = 0;
     timer->PRD = prd;
@@ -61,19 +61,19 @@ TS_INLINE void TIMER_configArgs(TIMER_Handle timer, Uint32 ctl, Uint32 prd, Uint
     timer->CTL = ctl;
 }
 
-TS_INLINE void TIMER_config(TIMER_Handle timer, const TIMER_Config *config)
+TS_CALLERS_LINE void TIMER_config(TIMER_Handle timer, const TIMER_Config *config)
 {
     TIMER_configArgs(timer, config->ctl, config->prd, config->cnt);
 }
 
-TS_INLINE void TIMER_getConfig(TIMER_Handle timer, TIMER_Config *config)
+TS_CALLERS_LINE void TIMER_getConfig(TIMER_Handle timer, TIMER_Config *config)
 {
     *config = (TIMER_Config){timer->CTL, timer->PRD, timer->CNT};
 }
 
-TS_INLINE void TIMER_reset(TIMER_Handle timer) { TIMER_configArgs(timer, 0, 0, 0); }
+TS_CALLERS_LINE void TIMER_reset(TIMER_Handle timer) { TIMER_configArgs(timer, 0, 0, 0); }
 
-TS_INLINE TIMER_Handle TIMER_open(int device, Uint32 flags)
+TS_CALLERS_LINE TIMER_Handle TIMER_open(int device, Uint32 flags)
 {
     int number = __ts_claim(&__ts_claims.timers, device, TIMER_DEVICE_CNT);
     if (number < 0) return (TIMER_Handle)INV;
@@ -82,21 +82,21 @@ TS_INLINE TIMER_Handle TIMER_open(int device, Uint32 flags)
     return timer;
 }
 
-TS_INLINE void TIMER_close(TIMER_Handle timer)
+TS_CALLERS_LINE void TIMER_close(TIMER_Handle timer)
 {
     TIMER_reset(timer);
     __ts_claims.timers &= ~(1u << TS_TIMER_NUMBER(timer));
 }
 
-TS_INLINE void TIMER_start(TIMER_Handle timer) { timer->CTL |= TIMER_FMKS(CTL, HLD, NO) | TIMER_FMKS(CTL, GO, YES); }
-TS_INLINE void TIMER_pause(TIMER_Handle timer) { timer->CTL &= ~(TS_FIELD_MASK(TIMER_CTL_HLD) | TS_FIELD_MASK(TIMER_CTL_GO)); }
-TS_INLINE void TIMER_resume(TIMER_Handle timer) { TIMER_FSETSH(timer, CTL, HLD, NO); }
-TS_INLINE Uint32 TIMER_getCount(TIMER_Handle timer) { return timer->CNT; }
-TS_INLINE void TIMER_setCount(TIMER_Handle timer, Uint32 count) { timer->CNT = count; }
-TS_INLINE Uint32 TIMER_getPeriod(TIMER_Handle timer) { return timer->PRD; }
-TS_INLINE void TIMER_setPeriod(TIMER_Handle timer, Uint32 period) { timer->PRD = period; }
-TS_INLINE int TIMER_getTstat(TIMER_Handle timer) { return TIMER_FGETH(timer, CTL, TSTAT); }
-TS_INLINE Uint32 TIMER_getEventId(TIMER_Handle timer) { return 1 + TS_TIMER_NUMBER(timer); }
+TS_CALLERS_LINE void TIMER_start(TIMER_Handle timer) { timer->CTL |= TIMER_FMKS(CTL, HLD, NO) | TIMER_FMKS(CTL, GO, YES); }
+TS_CALLERS_LINE void TIMER_pause(TIMER_Handle timer) { timer->CTL &= ~(TS_FIELD_MASK(TIMER_CTL_HLD) | TS_FIELD_MASK(TIMER_CTL_GO)); }
+TS_CALLERS_LINE void TIMER_resume(TIMER_Handle timer) { TIMER_FSETSH(timer, CTL, HLD, NO); }
+TS_CALLERS_LINE Uint32 TIMER_getCount(TIMER_Handle timer) { return timer->CNT; }
+TS_CALLERS_LINE void TIMER_setCount(TIMER_Handle timer, Uint32 count) { timer->CNT = count; }
+TS_CALLERS_LINE Uint32 TIMER_getPeriod(TIMER_Handle timer) { return timer->PRD; }
+TS_CALLERS_LINE void TIMER_setPeriod(TIMER_Handle timer, Uint32 period) { timer->PRD = period; }
+TS_CALLERS_LINE int TIMER_getTstat(TIMER_Handle timer) { return TIMER_FGETH(timer, CTL, TSTAT); }
+TS_CALLERS_LINE Uint32 TIMER_getEventId(TIMER_Handle timer) { return 1 + TS_TIMER_NUMBER(timer); }
 
 #endif
 #endif

@@ -19,7 +19,7 @@ typedef unsigned ts_transfer;
 #define TS_NO_TRANSFER 0u
 
 /* Time and faults are charged to the caller's line. */
-#define TS_INLINE static inline __attribute__((always_inline, nodebug))
+#define TS_CALLERS_LINE static inline __attribute__((always_inline, nodebug))
 
 enum { TS_COPY_EDMA = 1, TS_COPY_FILL = 2, TS_COPY_URGENT = 4, TS_COPY_IN_ORDER = 8 };
 
@@ -33,7 +33,7 @@ int ts_copy_busy(ts_transfer transfer);
 
 #else
 
-TS_INLINE ts_transfer __ts_copy(void *to, size_t to_pitch, const void *from, size_t from_pitch,
+TS_CALLERS_LINE ts_transfer __ts_copy(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                                 size_t row_bytes, size_t rows, unsigned flags)
 {
     for (size_t row = 0; row < rows; row++) {
@@ -44,9 +44,9 @@ TS_INLINE ts_transfer __ts_copy(void *to, size_t to_pitch, const void *from, siz
     return TS_NO_TRANSFER;
 }
 
-TS_INLINE void ts_copy_wait(ts_transfer transfer) { (void)transfer; }
-TS_INLINE void ts_copy_wait_all(void) {}
-TS_INLINE int ts_copy_busy(ts_transfer transfer) { return (void)transfer, 0; }
+TS_CALLERS_LINE void ts_copy_wait(ts_transfer transfer) { (void)transfer; }
+TS_CALLERS_LINE void ts_copy_wait_all(void) {}
+TS_CALLERS_LINE int ts_copy_busy(ts_transfer transfer) { return (void)transfer, 0; }
 
 #endif
 
@@ -59,13 +59,13 @@ TS_INLINE int ts_copy_busy(ts_transfer transfer) { return (void)transfer, 0; }
 /* A pitch is the bytes from the start of one row to the start of the next. One transfer does it all if the
  * pitches are equal or one equals `row_bytes`, and the gap between rows is under 32 KiB. Otherwise the rows
  * go one by one, and the call returns when the last has started. */
-TS_INLINE ts_transfer ts_copy_2d(void *to, size_t to_pitch, const void *from, size_t from_pitch,
+TS_CALLERS_LINE ts_transfer ts_copy_2d(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                                  size_t row_bytes, size_t rows)
 {
     return __ts_copy(to, to_pitch, from, from_pitch, row_bytes, rows, TS_COPY_CHIP);
 }
 
-TS_INLINE ts_transfer ts_copy(void *to, const void *from, size_t size_bytes)
+TS_CALLERS_LINE ts_transfer ts_copy(void *to, const void *from, size_t size_bytes)
 {
     return ts_copy_2d(to, size_bytes, from, size_bytes, size_bytes, 1);
 }

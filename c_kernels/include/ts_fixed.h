@@ -31,6 +31,12 @@ TS_INLINE int32_t ts_round_shift(int32_t x, int shift)
     return (x >> shift) + (int32_t)((((uint32_t)x << 1) >> shift) & 1);
 }
 
+/* x with `from` fraction bits brought to `to`, rounded. The result must fit. */
+TS_INLINE int32_t ts_rescale(int32_t x, int from, int to)
+{
+    return from > to ? ts_round_shift(x, from - to) : x * (1 << (to - from));
+}
+
 /* Q1.15 times Q1.15, rounded and saturated. Error: 0.5 LSB. */
 TS_INLINE int16_t ts_mul_q15(int16_t a, int16_t b) { return ts_sat16((a * b + 0x4000) >> 15); }
 

@@ -14,7 +14,7 @@ from target_sim.image import Image, Note
 from target_sim.options import BuildOptions
 from target_sim.toolchain import libc
 from target_sim.toolchain.cache import cached
-from target_sim.toolchain.clang import assemble, clang, dialect_flags, link, user_flags
+from target_sim.toolchain.clang import Output, assemble, clang, dialect_flags, link, user_flags
 from target_sim.toolchain.elf import object_symbols, read_elf
 
 
@@ -36,10 +36,21 @@ class _Object(Struct):
     notes: tuple[Note, ...]
 
 
+def user_file_flags(source: Path, options: BuildOptions, recipe: Recipe) -> list[str]:
+    flags = [*recipe.flags, *user_flags(options, recipe.headers)]
+    return flags + ([*recipe.c_flags, *dialect_flags()] if _is_c(source) else [])
+
+
+def compile_source(source: Path, flags: list[str]) -> Output:
+    """An object file from C, LLVM IR or assembly; or IR text from C, if `flags` ask for it."""
+    if source.suffix == ".ll":
+        return clang(source, [*flags, "-x", "ir", "-c"])
+    return clang(source, [*flags, "-x", "c", "-c"]) if _is_c(source) else assemble(source, flags)
+
+
 def build_with_lld(sources: Sequence[Path], options: BuildOptions, recipe: Recipe) -> Image:
     def compile_user(source: Path) -> _Object:
-        flags = [*recipe.flags, *user_flags(options, recipe.headers)]
-        return _compile(source, flags + ([*recipe.c_flags, *dialect_flags()] if _is_c(source) else []))
+        return _compile(source, user_file_flags(source, options, recipe))
 
     def compile_library(source: Path) -> _Object:
         return _compile(source, [*recipe.flags, *libc.library_flags(recipe.headers)])
@@ -64,7 +75,7 @@ def _is_c(source: Path) -> bool:
 
 def _compile(source: Path, flags: list[str]) -> _Object:
     def make() -> _Object:
-        output = clang(source, [*flags, "-x", "c", "-c"]) if _is_c(source) else assemble(source, flags)
+        output = compile_source(source, flags)
         return _Object(output.data, *object_symbols(output.data), output.notes)
 
     return cached([source, flags], _Object, make)
