@@ -19,6 +19,8 @@ class Section(Struct, frozen=True):
     data: bytes
     writable: bool
     executable: bool
+    owner: str = ""
+    """What reports call it where several sections share a name: usually the one global that it holds."""
 
 
 class Symbol(Struct, frozen=True):

@@ -12,6 +12,7 @@ from target_sim.c62x import disassembler
 from target_sim.c62x.objects import Compiled, Module
 from target_sim.engine import Engine
 from target_sim.errors import BuildError
+from target_sim.files import is_elf
 from target_sim.image import Image
 from target_sim.options import BuildOptions
 from target_sim.toolchain import libc
@@ -46,7 +47,7 @@ def boot(image: Image, board: Board) -> Engine:
 
 def build(sources: Sequence[Path], board: Board, options: BuildOptions) -> Image:
     def make() -> Image:
-        if _is_elf(sources[0]):
+        if is_elf(sources[0]):
             return _load_elf(sources[0], board, options)
         from target_sim.c62x.linker.command_file import Script, read_command_file
         from target_sim.c62x.linker.link import link
@@ -100,15 +101,10 @@ def _compile(source: Path, options: BuildOptions, defines: Mapping[str, str], li
     )
 
 
-def _is_elf(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
 def _load_elf(path: Path, board: Board, options: BuildOptions) -> Image:
     from target_sim.toolchain.elf import load_elf
 
-    if options.place or options.linker_command:
+    if options.place.keys() - {"stack", "heap"} or options.linker_command:
         raise BuildError("a linked ELF file keeps its own addresses", path, fix="Place it when you link it.")
     image = load_elf(path, "EM_TI_C6000")
     regions = {name: region for name, region in board.regions.items() if not region.within}

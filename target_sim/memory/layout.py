@@ -25,7 +25,7 @@ def image_spans(image: Image) -> list[Span]:
         kind = _RESERVED.get(section.name)
         spans.append(
             Span(
-                kind or section.name,
+                kind or section.owner or section.name,
                 section.address,
                 section.size_bytes,
                 section.writable or kind is not None,

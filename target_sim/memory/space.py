@@ -19,16 +19,21 @@ class Place(NamedTuple):
     offset_bytes: int | None = None
 
 
-def parse_place(text: object, board: Board) -> Place:
+def parse_place(text: object, board: Board, code: bool = False) -> Place:
     """`sdram` or `idram1+4`."""
     match = re.fullmatch(r"\s*(\w+)\s*(?:\+\s*(0x[0-9a-f]+|\d+)\s*)?", str(text).lower())
     if not match:
         raise ArgumentError(
             f"'{text}' is not a place", fix="Give a region, with an offset if you like: idram1+4."
         )
-    names = {name.lower(): name for name, region in board.regions.items() if region.data}
+    names = {
+        name.lower(): name for name, region in board.regions.items() if (region.code if code else region.data)
+    }
     if match[1] not in names:
-        raise ArgumentError(f"{board.name} has no region '{match[1]}' for data", fix=suggest(match[1], names))
+        use = "code" if code else "data"
+        raise ArgumentError(
+            f"{board.name} has no region '{match[1]}' for {use}", fix=suggest(match[1], names)
+        )
     return Place(names[match[1]], match[2] and int(match[2], 16 if "x" in match[2] else 10))
 
 

@@ -9,6 +9,7 @@ from target_sim.c62x.linker.destinations import Area, Destination, board_area, o
 from target_sim.c62x.linker.resolve import Piece
 from target_sim.errors import BuildError
 from target_sim.image import Note
+from target_sim.memory.space import ALIGN_BYTES
 
 Block = Sequence[Piece]
 """Sections that follow one another."""
@@ -106,11 +107,11 @@ class _Allocator:
             if low < high:
                 yield low, high
 
-    def _fit(self, block: Block, areas: Sequence[Area], avoid_zero: bool) -> Area | None:
-        alignment = max(piece.section.align_bytes for piece in block)
+    def _fit(self, block: Block, areas: Sequence[Area], avoid_zero: bool, skew_bytes: int = 0) -> Area | None:
+        alignment = max(ALIGN_BYTES if skew_bytes else 1, *(piece.section.align_bytes for piece in block))
         for area in areas:
             for low, high in self._gaps(area, avoid_zero and not _is_vectors(block)):
-                if (end := _lay_out(block, low + -low % alignment)) <= high:
+                if (end := _lay_out(block, low + (skew_bytes - low) % alignment)) <= high:
                     self._take(block, end)
                     return area
         return None
@@ -132,22 +133,33 @@ class _Allocator:
                     first.name if first.name == first.region else f"{first.name}, which is in {first.region}"
                 )
                 raise destination.error(f"{destination.label} is put in {where}, but {why} {first.region}")
-            if destination.offset_bytes is not None:
-                self._place_at(destination, block, first.start + destination.offset_bytes, first)
-            elif destination.address is not None:
+            if destination.address is not None:
                 self._place_at(destination, block, destination.address, first)
-            elif not self._fit(block, areas, avoid_zero=destination.file is None):
+                continue
+            skew_bytes = 0
+            if (offset := destination.offset_bytes) is not None:
+                # As for an argument: that address, or else the next free one in the same banks.
+                areas, skew_bytes = (
+                    [first._replace(start=min(first.start + offset, first.end))],
+                    offset % ALIGN_BYTES,
+                )
+                self._check_start(destination, block, first.start + offset)
+            if not self._fit(block, areas, destination.file is None and offset is None, skew_bytes):
                 raise self._overfull(destination, block, areas)
 
-    def _place_at(self, destination: Destination, block: Block, start: int, area: Area) -> None:
-        label = destination.label
-        end = _lay_out(block, start)
+    def _check_start(self, destination: Destination, block: Block, start: int) -> None:
+        _lay_out(block, start)
         first = next((piece for piece in block if size_of(piece)), block[0])
         if first.address != start + first.section.bank_offset:
             needed = first.section.align_bytes
             raise destination.error(
-                f"{label} cannot start at 0x{start:08X}: it must be aligned to {needed} bytes"
+                f"{destination.label} cannot start at 0x{start:08X}: it must be aligned to {needed} bytes"
             )
+
+    def _place_at(self, destination: Destination, block: Block, start: int, area: Area) -> None:
+        label = destination.label
+        self._check_start(destination, block, start)
+        end = _lay_out(block, start)
         if end > area.end:
             available = max(area.end - start, 0)
             raise destination.error(

@@ -11,8 +11,9 @@ from board_models import Board
 from board_models.c62x import MAP_0
 from target_sim.c62x.linker.command_file import Hole, Pattern, Range, Rule, Script
 from target_sim.c62x.linker.resolve import Piece, spellings
-from target_sim.errors import BuildError, suggest
+from target_sim.errors import ArgumentError, BuildError, suggest
 from target_sim.image import Note
+from target_sim.memory.space import parse_place
 
 _STANDARD = re.compile(r"\.(text|data|bss|const|rodata|far|fardata|neardata|switch|sdata|sbss)(?=\.)")
 _STAND_INS = {
@@ -98,29 +99,24 @@ def by_place(place: Mapping[str, str], pieces: Sequence[Piece], board: Board) ->
         if keys := [name for name in section_names(piece) if name in place]:
             chosen.setdefault(piece, keys[0])
             used.update(keys)
-    for key in place.keys() - used - {".text", *_STAND_INS}:
+    for key in place.keys() - used - {".text", ".stack", ".sysmem", *_STAND_INS}:
         known = {*(name for name in by_symbol if name[0] != "."), *map(output_name, pieces)}
         raise BuildError(
             f"cannot place '{key}': no function, global or section has that name",
             fix=suggest(key, sorted(known)),
         )
-    destinations = {}
+    destinations = []
     for key, text in place.items():
-        region, offset = parse_place(text, board)
-        destinations[key] = Destination(
-            key, [board_area(board, region)], offset_bytes=offset, together=offset is not None
-        )
-    for piece in pieces:
-        if piece in chosen:
-            destinations[chosen[piece]].pieces.append(piece)
-    return list(destinations.values())
-
-
-def parse_place(text: str, board: Board) -> tuple[str, int | None]:
-    region, plus, offset = text.partition("+")
-    if region not in board.regions:
-        raise BuildError(f"unknown region '{region}'", fix=suggest(region, board.regions))
-    return region, int(offset, 0) if plus else None
+        own = [piece for piece in pieces if chosen.get(piece) == key]
+        try:
+            region, offset = parse_place(
+                text, board, code=any(piece.section.code for piece in own) or key == ".text"
+            )
+        except ArgumentError as error:
+            raise BuildError(f"cannot place {key}: {error.cause}", fix=error.fix) from None
+        areas = [board_area(board, region)]
+        destinations.append(Destination(key, areas, None, offset, together=offset is not None, pieces=own))
+    return destinations
 
 
 def by_script(

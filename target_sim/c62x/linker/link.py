@@ -1,6 +1,7 @@
 """Modules in, an image out."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -90,6 +91,7 @@ class _Linker:
                     keys.append((number, index))
         named = {
             *script.sizes,
+            *self._options.place,
             *(getattr(item, "section", "") for rule in script.rules for item in rule.contents),
         }
         used = {name for piece in self._pieces for name in (*piece.unit.targets, piece.section.name)}
@@ -112,7 +114,7 @@ class _Linker:
         units += [unit for unit in self._resolver.units if not unit.pieces]
         sources = [unit.module.source for unit in sorted(units, key=lambda unit: not unit.library)]
         return Image(
-            sections=tuple(self._section(piece) for piece in pieces if size_of(piece)),
+            sections=_merged(self._section(piece) for piece in pieces if size_of(piece)),
             symbols=tuple(self._symbols(units)),
             lines=_line_table(pieces),
             signatures={name: value for source in sources for name, value in source.signatures.items()},
@@ -129,7 +131,8 @@ class _Linker:
         )
 
     def _allocate(self) -> None:
-        asked = by_place(self._options.place, self._pieces, self._board)
+        place = {key: text for key, text in self._options.place.items() if key not in ("stack", "heap")}
+        asked = by_place(place, self._pieces, self._board)
         settled = {piece for each in asked for piece in each.pieces}
         rest = [piece for piece in self._pieces if piece not in settled]
         asked += by_script(self._script, rest, self._holes, self._board, self._notes)
@@ -211,8 +214,10 @@ class _Linker:
             data += (
                 assemble_compiled(Compiled(text=text), "").sections[0].data.ljust(FETCH_PACKET_BYTES, b"\0")
             )
+        name, objects = output_name(piece), [name for name in piece.names if not is_temporary(name)]
+        owner = objects[0] if len(objects) == 1 and not section.code else name
         return Section(
-            output_name(piece), piece.address, size_of(piece), bytes(data), section.writable, section.code
+            name, piece.address, size_of(piece), bytes(data), section.writable, section.code, owner
         )
 
     def _kept(self, unit: Unit, name: str) -> Target | None:
@@ -269,6 +274,33 @@ class _Linker:
                 )
                 places[rule.name.removeprefix(ARGUMENT_SECTION)] = region + offset
         return places
+
+
+def _merged(sections: Iterable[Section]) -> tuple[Section, ...]:
+    """Code that lies together is one section, and each section gets a name of its own for reports."""
+    runs: list[list[Section]] = []
+    for section in sections:
+        last = runs[-1][-1] if runs else None
+        if (
+            last
+            and last.executable
+            and section.executable
+            and (last.name, last.address + last.size_bytes) == (section.name, section.address)
+        ):
+            runs[-1].append(section)
+        else:
+            runs.append([section])
+    merged = []
+    uses: Counter[str] = Counter()
+    for *earlier, last in runs:
+        data = b"".join(each.data.ljust(each.size_bytes, b"\0") for each in earlier) + last.data
+        size_bytes = sum(each.size_bytes for each in earlier) + last.size_bytes
+        uses[last.owner] += 1
+        owner = f"{last.owner} ({uses[last.owner]})" if uses[last.owner] > 1 else last.owner
+        merged.append(
+            replace(last, address=(*earlier, last)[0].address, size_bytes=size_bytes, data=data, owner=owner)
+        )
+    return tuple(merged)
 
 
 def _packet_of(piece: Piece, fixup: Fixup) -> int:
