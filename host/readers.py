@@ -1,4 +1,4 @@
-"""Users' images, collections of images and video."""
+"""What the workloads read: images, video, and collections of images."""
 
 import re
 import zipfile
@@ -6,34 +6,21 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-import cv2
 import numpy as np
 
 from target_sim.errors import InputError
-from target_sim.files import PathName, read_bytes, write_file
+from target_sim.files import PathName, read_bytes
+from target_sim.inputs.images import (
+    IMAGE_SUFFIXES,
+    MAX_IMAGE_BYTES,
+    Video,
+    decode_image,
+    eight_bit,
+    read_image,
+    write_image,
+)
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm", ".tif", ".tiff", ".webp")
-MAX_IMAGE_BYTES = 256 << 20
-
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-
-
-def read_pixels(path: PathName) -> np.ndarray:
-    """An image as it is stored: grey, RGB or RGBA, with 8 or 16 bits. An alpha that hides nothing is dropped."""
-    return _decode(read_bytes(path, MAX_IMAGE_BYTES), str(path))
-
-
-def read_image(path: PathName, grey: bool = False) -> np.ndarray:
-    """An image as 8-bit RGB or grey, with anything transparent laid on black."""
-    return _eight_bit(read_pixels(path), grey)
-
-
-def write_image(path: PathName, image: np.ndarray) -> None:
-    """Grey or RGB, in the format that the name's ending asks for."""
-    if not cv2.haveImageWriter(str(path)):
-        raise InputError("the name does not end in a known image format", path, fix="Use .png.")
-    pixels = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    write_file(path, cv2.imencode(Path(path).suffix, pixels)[1].tobytes())
+__all__ = ["IMAGE_SUFFIXES", "Images", "Video", "read_image", "write_image"]
 
 
 class Images:
@@ -70,7 +57,7 @@ class Images:
 
     def read(self, name: str, grey: bool = False) -> np.ndarray:
         """As `read_image`."""
-        return _eight_bit(_decode(self.read_bytes(name), str(self.path / name)), grey)
+        return eight_bit(decode_image(self.read_bytes(name), str(self.path / name)), grey)
 
     def read_bytes(self, name: str) -> bytes:
         if self._zip is None:
@@ -86,60 +73,3 @@ class Images:
         self, keep: Callable[[str], object] = bool, grey: bool = False
     ) -> Iterator[tuple[str, np.ndarray]]:
         return ((name, self.read(name, grey)) for name in self.names if keep(name))
-
-
-class Video:
-    """Iterates over 8-bit RGB or grey frames."""
-
-    def __init__(self, path: PathName, grey: bool = False) -> None:
-        self.path, self._grey = Path(path), grey
-        capture = self._open()
-        self.frames_a_second = capture.get(cv2.CAP_PROP_FPS)
-        self.stated_frames = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-        """What the header says. A file that was cut off gives fewer."""
-        capture.release()
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        capture = self._open()
-        try:
-            while (frame := capture.read()[1]) is not None:
-                yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY if self._grey else cv2.COLOR_BGR2RGB)
-        finally:
-            capture.release()
-
-    def _open(self) -> cv2.VideoCapture:
-        if not self.path.is_file():
-            raise InputError("no such file", self.path)
-        capture = cv2.VideoCapture(str(self.path.absolute()))
-        if not capture.isOpened():
-            raise InputError("this is not a video that OpenCV can decode", self.path)
-        return capture
-
-
-def _decode(data: bytes, name: str) -> np.ndarray:
-    # Only the second mode keeps alpha, and only the first turns a photograph as its EXIF data says.
-    mode = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH if data.startswith(b"\xff\xd8") else cv2.IMREAD_UNCHANGED
-    try:
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), mode)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise InputError("this is not an image, or it is damaged or too large", name)
-    if pixels.ndim == 2:
-        return pixels
-    opaque = pixels.shape[2] == 3 or (
-        pixels.dtype.kind == "u" and pixels[..., 3].min() == np.iinfo(pixels.dtype).max
-    )
-    return np.ascontiguousarray(pixels[..., [2, 1, 0] if opaque else [2, 1, 0, 3]])
-
-
-def _eight_bit(pixels: np.ndarray, grey: bool) -> np.ndarray:
-    if pixels.dtype != np.uint8:
-        pixels = cv2.convertScaleAbs(
-            pixels, alpha=255 / np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 255
-        )
-    if pixels.ndim == 3 and pixels.shape[2] == 4:
-        pixels = np.ascontiguousarray(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)[..., :3])
-    if grey == (pixels.ndim == 2):
-        return pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY if grey else cv2.COLOR_GRAY2RGB)

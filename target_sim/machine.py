@@ -50,11 +50,14 @@ class Machine:
         place: Placement | None = None,
         warm: bool = False,
         max_cycles: int = MAX_CYCLES,
+        names: Sequence[str] = (),
         progress: Callable[[int], None] | None = None,
         **settings: Any,
     ) -> Run:
         """As `Program.call`. If the kernel fails, globals, heap and the caller's arrays stay as they were."""
-        return self._call(function, args, place or {}, warm, max_cycles, progress, settings, last=False)
+        return self._call(
+            function, args, place or {}, warm, max_cycles, names, progress, settings, last=False
+        )
 
     def read(self, name: str, dtype: Any = None) -> Any:
         """A global's value: a number, an array or a dict. With `dtype`, its bytes as an array of that type."""
@@ -76,7 +79,7 @@ class Machine:
         elif isinstance(value, np.ndarray):
             data = bytearray(value.tobytes())
         else:
-            data = binding.arguments(name, None, [value])[0][2]
+            data = binding.arguments(name, None, [value], [name])[0][2]
         if not type and len(data) > self._extent(symbol):
             raise ArgumentError(f"{name} has {self._extent(symbol):,} bytes, but got {len(data):,}")
         active = self._load(binding, {})
@@ -101,6 +104,7 @@ class Machine:
         place: Placement,
         warm: bool,
         max_cycles: int,
+        names: Sequence[str],
         progress: Callable[[int], None] | None,
         settings: Mapping[str, Any],
         last: bool,
@@ -110,7 +114,7 @@ class Machine:
         settings = self._check_settings(settings, max_cycles)
         binding = self._binding()
         try:
-            bound = binding.arguments(function, signature, args)
+            bound = binding.arguments(function, signature, args, names)
             active = self._load(binding, self._name_places(place, [label for label, _, _ in bound], binding))
         except ArgumentError as error:
             file, line = (signature.file, signature.line) if signature else (None, None)

@@ -4,7 +4,7 @@ import importlib
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -12,6 +12,7 @@ from typing import Any, cast
 import msgspec
 from msgspec.structs import replace
 
+import c_kernels
 from board_models import Board
 from target_sim.boards import BoardLike, load_board
 from target_sim.engine import Target
@@ -22,6 +23,8 @@ from target_sim.machine import MAX_CYCLES, Machine, Placement
 from target_sim.options import BuildOptions
 from target_sim.run import Run
 from target_sim.signature import Signature
+
+BUILT_IN_PREFIX = "builtin:"
 
 _CPP_SUFFIXES = {".cpp", ".cc", ".cxx", ".c++", ".hpp", ".cu"}
 
@@ -52,31 +55,34 @@ class Program:
         place: Placement | None = None,
         warm: bool = False,
         max_cycles: int = MAX_CYCLES,
+        names: Sequence[str] = (),
         progress: Callable[[int], None] | None = None,
         **settings: Any,
     ) -> Run:
         """Run one function on a freshly booted board. Arrays are passed by address and updated in place.
 
         `place` maps arguments, `stack`, `heap`, globals, functions or sections to regions. `warm` times a
-        second run on the same inputs. `progress` is called with the cycles so far. `settings` are the
-        board's own, such as `clock`.
+        second run on the same inputs. `names` labels arguments that have no signature. `progress` is called
+        with the cycles so far. `settings` are the board's own, such as `clock`.
         """
-        program, place = self.placed(place, function) if place else (self, {})
+        program, place = self.placed(place, function, names) if place else (self, {})
         machine = getattr(program._idle, "machine", None)
         if machine:
             machine.reset()
         else:
             machine = program._idle.machine = Machine(program)
-        return machine._call(function, args, place, warm, max_cycles, progress, settings, last=True)
+        return machine._call(function, args, place, warm, max_cycles, names, progress, settings, last=True)
 
     def boot(self) -> Machine:
         """A machine that keeps its state from one call to the next."""
         return Machine(self)
 
-    def placed(self, place: Placement, function: str) -> tuple["Program", Placement]:
+    def placed(
+        self, place: Placement, function: str, names: Sequence[str] = ()
+    ) -> tuple["Program", Placement]:
         """This program, relinked if `place` names globals, functions or sections; and the rest of `place`."""
         signature = self.image.signatures.get(function)
-        arguments = {"stack", "heap", *(p.name for p in (signature.parameters if signature else ()))}
+        arguments = {"stack", "heap", *names, *(p.name for p in (signature.parameters if signature else ()))}
         sections = {section.name for section in self.image.sections}
         linked = {
             key: region
@@ -156,7 +162,14 @@ def _build(sources: tuple[Path, ...], board: Board, options: BuildOptions) -> Pr
 
 def _paths(given: PathName | Iterable[PathName]) -> list[Path]:
     names = [given] if isinstance(given, str | os.PathLike) else given
-    return list(dict.fromkeys(Path(name).resolve() for name in names))
+    return list(dict.fromkeys(map(source_path, names)))
+
+
+def source_path(name: PathName, folder: Path = Path()) -> Path:
+    """`builtin:fir.c` is one of the examples that come with target-sim."""
+    if str(name).startswith(BUILT_IN_PREFIX):
+        return c_kernels.ROOT / "examples" / str(name).removeprefix(BUILT_IN_PREFIX)
+    return (folder / name).resolve()
 
 
 def _near_file(path: Path) -> str:

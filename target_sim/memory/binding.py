@@ -58,7 +58,7 @@ class Binding:
     _pointers: list[tuple[bytearray, int, Referent]] = field(default_factory=list)
 
     def arguments(
-        self, function: str, signature: Signature | None, values: Sequence[Any]
+        self, function: str, signature: Signature | None, values: Sequence[Any], names: Sequence[str]
     ) -> list[tuple[str, CType, bytearray]]:
         """Each argument's label, type and bytes."""
         parameters = signature.parameters if signature else ()
@@ -71,7 +71,7 @@ class Binding:
         bound = []
         for index, value in enumerate(values):
             named = index < len(parameters)
-            label = (parameters[index].name if named else "") or f"arg{index}"
+            label = (parameters[index].name if named else "".join(names[index : index + 1])) or f"arg{index}"
             type = parameters[index].type if named else self._guess(value, label, signature is not None)
             bound.append((label, type, self.encode(value, type, label)))
         return bound
