@@ -29,6 +29,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from target_sim.c62x.isa import REGISTERS
 from target_sim.image import Location, LoopFeedback, Note
 
 
@@ -41,7 +42,7 @@ class Reg:
     side: int | None = None
     """0 for file A, 1 for file B; None lets the back end choose."""
     number: int | None = None
-    """With `side`, a machine register: A4 is side 0, number 4."""
+    """Set for the registers of `MACHINE` alone."""
 
 
 class Pair(NamedTuple):
@@ -77,6 +78,9 @@ class Control:
 
     name: str
 
+
+MACHINE = tuple(Reg(name, index >> 4, index & 15) for index, name in enumerate(REGISTERS))
+"""The machine's registers, A0 to A15 and B0 to B15."""
 
 Source = Reg | Pair | int | Symbol | Slot | Control
 
@@ -116,6 +120,8 @@ class Access:
     """Made exactly once, and in order with other volatile accesses."""
     name: str = ""
     """The pointer or array as the source calls it, for feedback."""
+    banks: tuple[Hashable, int, int] | None = None
+    """A base, offset and stride that count for bank conflicts alone, as `.mptr` gives them."""
 
 
 class Guard(NamedTuple):
@@ -274,8 +280,16 @@ class Function:
     interrupt: bool = False
     """Preserves every register and returns through IRP."""
     may_alias: Callable[[Hashable, Hashable], bool] = _any_may_alias
-    """Whether accesses of two `Access.alias` classes can overlap, in one iteration or in different ones."""
+    """Whether accesses of two `Access.alias` classes can overlap, in one iteration or in different ones.
+    The access that runs first comes first."""
     location: Location | None = None
+    linear: bool = False
+    """Written in linear assembly, so that feedback suggests directives."""
+    inline: bool = False
+    """A `.proc` region: it has no section or label, `Return` falls off its end, and the words of a `Return`
+    are the machine registers that are live there."""
+    reserved: tuple[Reg, ...] = ()
+    """Machine registers that hold nothing but what the code names them for."""
 
 
 class Assembly(NamedTuple):

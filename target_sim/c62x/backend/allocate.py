@@ -1,0 +1,320 @@
+"""Register allocation: greedy, by priority, with eviction. Every value already has its side."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from target_sim.c62x.backend.code import (
+    ALLOCATABLE,
+    CALL,
+    CALLER_SAVED,
+    LOOP,
+    PREDICATES,
+    RETURN_ADDRESS,
+    Op,
+    Routine,
+    move,
+)
+from target_sim.c62x.backend.ir import MACHINE, Access, Address, Guard, Pair, Reg, Slot
+from target_sim.c62x.backend.liveness import live_ranges
+
+_ESSENTIAL = 1e30
+"""The priority of a value that lives only as long as one operation needs it."""
+
+Choice = tuple[Reg, ...]
+
+
+@dataclass(eq=False, slots=True)
+class _Value:
+    """A register, or the two halves of a pair."""
+
+    regs: tuple[Reg, ...]
+    ranges: list[tuple[int, int]]
+    start: int
+    stop: int
+    predicate: bool
+    weight: float
+    priority: float = 0.0
+    copies: list[tuple[float, int, Reg]] = field(default_factory=list)
+    """For each copy: its weight, which half it moves, and the register at its other end."""
+    choice: Choice | None = None
+
+
+class _Round:
+    """One attempt. What it cannot place is listed in `failed`, with a register to wait in if there is one."""
+
+    def __init__(self, routine: Routine, essential: set[Reg], reserved: set[Reg]) -> None:
+        self.routine, self.essential = routine, essential
+        self.constants = routine.constants()
+        self.files = [[reg for reg in file if reg not in reserved] for file in ALLOCATABLE]
+        self.reserved = reserved
+        self.busy: dict[Reg, int] = dict.fromkeys(MACHINE, 0)
+        self.tenants: dict[Reg, dict[_Value, None]] = defaultdict(dict)
+        self.costly = set(MACHINE if routine.source.interrupt else set(MACHINE) - set(CALLER_SAVED))
+        """What would have to be saved and is not in use yet."""
+        self.values: dict[Reg, _Value] = {}
+        self.failed: list[tuple[_Value, int | None]] = []
+        self.measure()
+        self.fixed = dict(self.busy)
+
+    def measure(self) -> None:
+        routine = self.routine
+        ranges = live_ranges(routine.nodes)
+        weights: dict[Reg, float] = defaultdict(float)
+        guards: set[Reg] = set()
+        copies = []
+        position = calls = 0
+        for node in routine.nodes:
+            weight = node.weight
+            for op in node.ops:
+                for reg in op.reads + op.writes:
+                    weights[reg] += weight
+                if op.guard:
+                    guards.add(op.guard.reg)
+                if op.kind == CALL:
+                    calls |= 1 << position + 1
+                    self.busy[RETURN_ADDRESS] |= 1 << position
+                elif op.kind == LOOP:
+                    guards.update(op.pipeline.predicates())
+                    self.essential.update(op.pipeline.scratch())
+                elif op.is_copy:
+                    copies.append((weight, op.reads[0], op.writes[0]))
+                position += 2
+        for reg in CALLER_SAVED:
+            self.busy[reg] |= calls
+        for reg, (start, bits) in ranges.items():
+            if reg.number is not None:
+                self.busy[reg] |= bits << start
+            elif reg not in self.values:
+                regs = tuple(routine.pairs.get(reg, (reg,)))
+                spans = [ranges.get(half, (start, 0)) for half in regs]
+                value = _Value(
+                    regs,
+                    spans,
+                    min(first for first, _ in spans),
+                    max(first + mask.bit_length() for first, mask in spans),
+                    reg in guards,
+                    sum(weights[half] for half in regs) * (0.4 if reg in self.constants else 1),
+                )
+                if self.essential.isdisjoint(regs):
+                    value.priority = value.weight / (sum(mask.bit_count() for _, mask in spans) + 8)
+                else:
+                    value.priority = _ESSENTIAL * (1 + 2 * value.predicate + (len(regs) > 1))
+                self.values.update(dict.fromkeys(regs, value))
+        for weight, source, dest in sorted(copies, key=lambda copy: -copy[0]):
+            for reg, other in ((source, dest), (dest, source)) if source.side == dest.side else ():
+                if reg in self.values:
+                    self.values[reg].copies.append((weight, self.values[reg].regs.index(reg), other))
+
+    def machine(self, reg: Reg) -> Reg | None:
+        if reg.number is not None:
+            return reg
+        value = self.values[reg]
+        return value.choice[value.regs.index(reg)] if value.choice else None
+
+    def choices(self, value: _Value, side: int | None = None) -> list[Choice]:
+        file = self.files[value.regs[0].side or 0 if side is None else side]
+        if len(value.regs) == 2:
+            return [(low, high) for low, high in zip(file, file[1:], strict=False) if _is_pair(low, high)]
+        return [(reg,) for reg in file if side is not None or not value.predicate or reg in PREDICATES]
+
+    def is_free(self, value: _Value, choice: Choice, busy: dict[Reg, int]) -> bool:
+        return not any(
+            busy[reg] >> start & bits for reg, (start, bits) in zip(choice, value.ranges, strict=True)
+        )
+
+    def take(self, value: _Value, choice: Choice | None) -> None:
+        """Move into a choice, or with None, out of the present one."""
+        for reg, (start, bits) in zip(choice or value.choice or (), value.ranges, strict=True):
+            self.busy[reg] ^= bits << start
+            self.costly.discard(reg)
+            if choice:
+                self.tenants[reg][value] = None
+            else:
+                del self.tenants[reg][value]
+        value.choice = choice
+
+    def hinted(self, value: _Value) -> Choice | None:
+        """A free choice that makes a copy needless, directly or by way of one more value."""
+        wishes = [(half, self.machine(other)) for _, half, other in value.copies]
+        for _, half, other in value.copies[:4]:
+            if other in self.values and not self.values[other].choice:
+                wishes += [(half, self.machine(far)) for _, _, far in self.values[other].copies[:4]]
+        choices = self.choices(value) if any(wish for _, wish in wishes) else []
+        for half, wish in wishes:
+            for choice in choices if wish else ():
+                if choice[half] is wish and self.is_free(value, choice, self.busy):
+                    return choice
+        return None
+
+    def idlest(self, value: _Value, choices: list[Choice]) -> Choice | None:
+        """The free choice with most room round the value, which leaves the scheduler most freedom."""
+        best, best_room = None, -1000
+        window = 48
+        start, stop = value.start, value.stop
+        for choice in choices:
+            if self.is_free(value, choice, self.busy):
+                busy = self.busy[choice[0]]
+                before = (busy << window >> start) & (1 << window) - 1
+                after = busy >> stop & (1 << window) - 1 | 1 << window
+                room = min(window - before.bit_length(), (after & -after).bit_length() - 1)
+                if choice[0] in self.costly:
+                    room -= 100
+                elif room == window and not (choice[0] in PREDICATES and not value.predicate):
+                    return choice
+                if room > best_room:
+                    best, best_room = choice, room
+        return best
+
+    def cheapest_eviction(self, value: _Value) -> tuple[Choice, list[_Value]] | None:
+        best, best_cost = None, (value.priority, 0.0)
+        for choice in self.choices(value):
+            if not self.is_free(value, choice, self.fixed):
+                continue
+            victims: dict[_Value, None] = {}
+            for reg, (start, bits) in zip(choice, value.ranges, strict=True):
+                for tenant in self.tenants[reg]:
+                    if tenant.start < value.stop and value.start < tenant.stop and tenant.choice:
+                        first, mask = tenant.ranges[tenant.choice.index(reg)]
+                        if (mask >> start - first if start > first else mask << first - start) & bits:
+                            victims[tenant] = None
+            cost = max(victim.priority for victim in victims), sum(victim.weight for victim in victims)
+            if cost < best_cost:
+                best, best_cost = (choice, list(victims)), cost
+        return best
+
+    def run(self) -> None:
+        def rank(value: _Value) -> tuple[int, float]:
+            if value.predicate or len(value.regs) == 2:
+                return (0 if value.predicate else 1), value.start
+            if any(other.number is not None for _, _, other in value.copies):
+                return 2, -value.copies[0][0]
+            return (3, -value.weight) if value.stop - value.start > 60 or value.copies else (4, value.start)
+
+        queue = deque(sorted(dict.fromkeys(self.values.values()), key=rank))
+        homeless = []
+        while queue:
+            value = queue.popleft()
+            choice = self.hinted(value) or self.idlest(value, self.choices(value))
+            if not choice and (eviction := self.cheapest_eviction(value)):
+                choice, victims = eviction
+                for victim in victims:
+                    self.take(victim, None)
+                    queue.append(victim)
+            if choice:
+                self.take(value, choice)
+            elif value.priority >= _ESSENTIAL:
+                cause = f"too few registers are left for '{self.routine.source.name}'"
+                raise self.routine.refusal(cause, "Reserve or name fewer machine registers.")
+            else:
+                homeless.append(value)
+        for value in sorted(homeless, key=lambda value: -value.priority):
+            self.failed.append((value, self.lodge(value)))
+
+    def lodge(self, value: _Value) -> int | None:
+        """A side with a free register in which a value can wait: a copy is cheaper than a load."""
+        reg = value.regs[0]
+        if len(value.regs) == 1 and reg not in self.constants and reg.name != _LODGED:
+            for side in (reg.side or 0, 1 - (reg.side or 0)):
+                if choice := self.idlest(value, self.choices(value, side)):
+                    self.take(value, choice)
+                    return side
+        return None
+
+
+_LODGED = "lodged"
+
+
+def _is_pair(low: Reg, high: Reg) -> bool:
+    return low.number is not None and low.number % 2 == 0 and high.number == low.number + 1
+
+
+def spill_slot_access(
+    name: str, slot: Slot, reg: Reg, like: Op | None = None, guard: Guard | None = None
+) -> Op:
+    """A word to or from a slot that nothing else can reach."""
+    sources, dest = ((), reg) if name == "LDW" else ((reg,), None)
+    location = like.location if like else None
+    return Op(name, sources, dest, guard, location, address=Address(slot), access=Access(alias=slot))
+
+
+def _spill(routine: Routine, homes: dict[Reg, Reg | Slot | Op], essential: set[Reg]) -> None:
+    """Keep values in another register, in a slot, or as the operation that makes them."""
+
+    def fetch(home: Reg | Slot | Op, reg: Reg, like: Op, guard: Guard | None = None) -> Op:
+        if isinstance(home, Op):
+            return Op(home.name, home.sources, reg, guard, like.location)
+        if isinstance(home, Slot):
+            return spill_slot_access("LDW", home, reg, like, guard)
+        return move(home, reg, like.location, guard)
+
+    def keep(reg: Reg, home: Reg | Slot | Op, like: Op, guard: Guard | None) -> Op:
+        assert not isinstance(home, Op)
+        op = (
+            spill_slot_access("STW", home, reg, like, guard)
+            if isinstance(home, Slot)
+            else move(reg, home, like.location, guard)
+        )
+        op.fresh = like.fresh and isinstance(home, Reg)
+        return op
+
+    for node in routine.nodes:
+        ops = []
+        for op in node.ops:
+            if homes.keys().isdisjoint(op.reads + op.writes):
+                ops.append(op)
+                continue
+            if op.is_constant and isinstance(homes.get(op.writes[0]), Op):
+                continue
+            if op.is_copy and not op.guard and (op.reads[0] in homes) != (op.writes[0] in homes):
+                source, dest = op.reads[0], op.writes[0]
+                ops.append(
+                    fetch(homes[source], dest, op) if source in homes else keep(source, homes[dest], op, None)
+                )
+                continue
+            names: dict[Reg, Reg] = {}
+            for reg in op.reads + op.writes:
+                if reg in homes and reg not in names:
+                    halves = routine.pairs.get(reg, (reg,))
+                    paired = op.kind == LOOP or halves in (*op.sources, op.dest)
+                    names.update({half: Reg(half.name, half.side) for half in (halves if paired else (reg,))})
+                    if paired and len(halves) == 2:
+                        pair = Pair(*(names[half] for half in halves))
+                        routine.pairs.update(dict.fromkeys(pair, pair))
+            essential.update(names.values())
+            written = [reg for reg in dict.fromkeys(op.writes) if reg in homes]
+            # An operation that changes its own guard cannot be followed by a store under that guard.
+            blind = op.guard is not None and op.guard.reg in op.writes
+            loaded = [reg for reg in names if reg in op.reads or (blind and reg in written)]
+            ops += [fetch(homes[reg], names[reg], op) for reg in loaded]
+            op.rename(names, names)
+            ops.append(op)
+            ops += [keep(names[reg], homes[reg], op, None if blind else op.guard) for reg in written]
+            if written and len(written) == len(op.writes) and not blind:
+                op.fresh = True
+        node.ops = ops
+
+
+def allocate(routine: Routine, reserved: set[Reg]) -> None:
+    """Replace every virtual register by a machine register."""
+    essential: set[Reg] = set()
+    while True:
+        attempt = _Round(routine, essential, reserved)
+        attempt.run()
+        if not attempt.failed:
+            break
+        homes: dict[Reg, Reg | Slot | Op] = {}
+        for value, side in attempt.failed:
+            for reg in value.regs:
+                if side is not None:
+                    homes[reg] = Reg(_LODGED, side)
+                elif reg in attempt.constants:
+                    homes[reg] = attempt.constants[reg]
+                else:
+                    homes[reg] = Slot(4)
+        _spill(routine, homes, essential)
+    names = {reg: machine for reg in attempt.values if (machine := attempt.machine(reg))}
+    for node in routine.nodes:
+        for op in node.ops:
+            op.rename(names, names)
+            op.fresh = False
+        node.ops = [op for op in node.ops if not (op.is_copy and op.sources[0] is op.dest)]
