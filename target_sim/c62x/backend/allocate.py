@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from target_sim.c62x.backend.code import (
     ALLOCATABLE,
@@ -114,7 +115,7 @@ class _Round:
     def choices(self, value: _Value, side: int | None = None) -> list[Choice]:
         file = self.files[value.regs[0].side or 0 if side is None else side]
         if len(value.regs) == 2:
-            return [(low, high) for low, high in zip(file, file[1:], strict=False) if _is_pair(low, high)]
+            return [(low, high) for low, high in pairwise(file) if _is_pair(low, high)]
         return [(reg,) for reg in file if side is not None or not value.predicate or reg in PREDICATES]
 
     def is_free(self, value: _Value, choice: Choice, busy: dict[Reg, int]) -> bool:

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from target_sim.c62x.backend.code import Op
 from target_sim.c62x.backend.ir import Address, Control, Pair, Reg, Source, Symbol
 from target_sim.c62x.backend.timeline import Issue, Timeline, crossing
+from target_sim.c62x.instruction import MAX_NOP_CYCLES
 from target_sim.image import Location
-
-_MAX_NOP_CYCLES = 9
 
 
 def _operand(operand: Source) -> str:
@@ -106,8 +105,8 @@ class Writer:
                 self.label(name)
             if issues := line.packets.get(cycle):
                 self.packet(issues)
-            for done in range(0, idle, _MAX_NOP_CYCLES):
-                self.lines.append(f"{'':<9}NOP     {min(idle - done, _MAX_NOP_CYCLES)}")
+            for done in range(0, idle, MAX_NOP_CYCLES):
+                self.lines.append(f"{'':<9}NOP     {min(idle - done, MAX_NOP_CYCLES)}")
 
 
 def _gaps(line: Timeline) -> Iterator[tuple[int, int]]:

@@ -22,7 +22,7 @@ def reverse_postorder(entry: Node) -> list[Node]:
 
     order, seen, stack = [], {entry}, [(entry, visits(entry))]
     while stack:
-        node, waiting = stack[-1]
+        waiting = stack[-1][1]
         if not waiting:
             order.append(stack.pop()[0])
         elif (successor := waiting.pop()) not in seen:

@@ -120,7 +120,7 @@ class Access:
     """Made exactly once, and in order with other volatile accesses."""
     name: str = ""
     """The pointer or array as the source calls it, for feedback."""
-    banks: tuple[Hashable, int, int] | None = None
+    banks: tuple[Hashable, int, int | None] | None = None
     """A base, offset and stride that count for bank conflicts alone, as `.mptr` gives them."""
 
 

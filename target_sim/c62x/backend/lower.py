@@ -173,7 +173,7 @@ class _Lowering:
             self.ops.append(Op("ADDR", sources, address := Reg(), None, self.location))
             self.copy(address, dest, guard)
             return
-        if name != "MVKH":
+        if name not in ("MVKL", "MVKH"):
             sources = tuple(self.register(s) if isinstance(s, Symbol | Slot) else s for s in sources)
         constants = [index for index, source in enumerate(sources) if isinstance(source, int)]
         for count in range(len(constants) + 1):

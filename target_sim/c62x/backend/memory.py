@@ -140,7 +140,8 @@ def bank_conflicts(first: Op, second: Op, places: Mapping[Op, Place], lag: int =
     for op in (first, second):
         access, place = op.access, places[op]
         if access.banks:
-            patterns.append(access.banks)
+            base, start, step = access.banks
+            patterns.append((base, start, place.stride or 0 if step is None else step))
         elif access.base is not None and access.stride_bytes is not None:
             patterns.append((access.base, access.offset_bytes, access.stride_bytes))
         elif place.stride is not None:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from target_sim.c62x import isa, packets
+from target_sim.c62x.assembler.mnemonics import SWAPPED
 
 FIELDS = ("L", "S", "D", "M", "LS", "LD", "SD", "LSD", "X", "T", "LR", "LW")
 CAPACITIES = tuple(len(name) if set(name) <= set("LSD") else 1 for name in FIELDS) * 2
@@ -72,20 +73,6 @@ class Shape:
         """Whether a spelling reads its source twice."""
 
 
-_MIRRORS = {
-    "CMPGT": "CMPLT", "CMPGTU": "CMPLTU", "MPYUS": "MPYSU", "MPYHUS": "MPYHSU", "MPYHL": "MPYLH",
-    "MPYHLU": "MPYLHU", "MPYHULS": "MPYLSHU", "MPYHSLU": "MPYLUHS", "SMPYHL": "SMPYLH",
-}  # fmt: skip
-_MIRRORS |= {second: first for first, second in _MIRRORS.items()}
-_MIRRORS |= {
-    name: name
-    for name in (
-        "ADD", "ADDU", "ADD2", "SADD", "AND", "OR", "XOR", "CMPEQ",
-        "MPY", "MPYU", "MPYH", "MPYHU", "SMPY", "SMPYH",
-    )
-}  # fmt: skip
-
-
 def _rewrites(name: str, kinds: tuple[Kind, ...]) -> Iterator[Spelling]:
     """Spellings with the same result."""
     written = tuple(str(kind) if isinstance(kind, int) else index for index, kind in enumerate(kinds))
@@ -104,8 +91,8 @@ def _rewrites(name: str, kinds: tuple[Kind, ...]) -> Iterator[Spelling]:
                 yield Spelling(f"{verb}A{letter}", (source, str(abs(amount) // scale)))
     else:
         yield Spelling(name, written)
-        if name in _MIRRORS:
-            yield Spelling(_MIRRORS[name], written[::-1])
+        if name in SWAPPED:
+            yield Spelling(SWAPPED[name], written[::-1])
         if name == "SSUB" and len(kinds) == 2 and isinstance(kinds[1], int) and not isinstance(kinds[0], int):
             yield Spelling("SADD", (str(-kinds[1]), 0))
         if name == "SHL" and kinds == ("r", 1):
