@@ -8,91 +8,103 @@
 
 enum { MAX_CLASSES = 16, BLOCK = 64, DROPPED_BITS = 8 - TABLE_BITS };
 
+/* A polynomial's terms are thousands of times their sum, so in fixed point it needs words twice as wide. */
 #ifdef FIXED_POINT
 typedef int16_t value; /* Q1.15, but for the features, which are whole numbers */
-typedef int32_t total; /* Q14.18 */
+typedef int32_t total; /* Q14.18 for a Gaussian's score, Q2.30 for a polynomial's factors */
+typedef int64_t wide;  /* Q16.48 */
 #else
 #include <math.h>
-typedef float value;
-typedef float total;
+typedef float value, total, wide;
 #endif
 
-/* The host scales a polynomial's base to within +-1, and the alphas likewise. */
+/* The host scales the alphas, and a polynomial's base, to within +-1. */
 typedef struct {
-    const value *vectors; /* three rows of `count` */
-    const value *alphas;  /* a row for each class after the first, less the first's */
+    const value *vectors;     /* three rows of `count` */
+    const value *alphas;      /* a row for each class after the first, less the first's */
+    const total *long_alphas; /* the same, for a polynomial */
     const total *biases;
     int32_t count, classes;
     int32_t degree; /* 0 for the Gaussian kernel */
-    value gain, offset;
-    int32_t up, down, limit; /* fixed point: shifts around the gain, and the distance where the Gaussian ends */
+    total gain, offset;
+    int32_t shift, limit; /* fixed point: the gain's exponent, and the distance where the Gaussian ends */
 } Svm;
 
 #ifdef FIXED_POINT
 
-TS_INLINE int32_t scaled(const Svm *svm, int32_t x)
-{
-    return ts_mul32x16((int32_t)((uint32_t)x << svm->up), svm->gain) >> svm->down;
-}
-
 TS_INLINE value gaussian(const Svm *svm, total distance)
 {
-    return ts_exp2_neg((uint32_t)scaled(svm, distance < svm->limit ? distance : svm->limit));
+    int up = svm->shift < 0 ? -svm->shift : 0, down = svm->shift + up;
+    uint32_t near = (uint32_t)(distance < svm->limit ? distance : svm->limit);
+    return ts_exp2_neg(ts_mulu32x16(near << up, (uint16_t)svm->gain) >> down);
 }
 
-TS_INLINE value base(const Svm *svm, total product) { return ts_sat16(scaled(svm, product) + svm->offset); }
-TS_INLINE value times(value a, value b) { return ts_mul_q15(a, b); }
 TS_INLINE total weighted(value kernel, value alpha) { return kernel * alpha >> 12; }
+TS_INLINE total base(const Svm *svm, total product) { return (total)((wide)product * svm->gain >> svm->shift) + svm->offset; }
+TS_INLINE total times(total a, total b) { return (total)(((wide)a * b + (1 << 29)) >> 30); }
+TS_INLINE wide long_weighted(total kernel, total alpha) { return (wide)kernel * alpha >> 12; }
+TS_INLINE wide widened(total bias) { return (wide)bias * (1 << 18); }
 
 #else
 
 TS_INLINE value gaussian(const Svm *svm, total distance) { return expf(-svm->gain * distance); }
-TS_INLINE value base(const Svm *svm, total product) { return svm->gain * product + svm->offset; }
-TS_INLINE value times(value a, value b) { return a * b; }
 TS_INLINE total weighted(value kernel, value alpha) { return kernel * alpha; }
+TS_INLINE total base(const Svm *svm, total product) { return svm->gain * product + svm->offset; }
+TS_INLINE total times(total a, total b) { return a * b; }
+TS_INLINE wide long_weighted(total kernel, total alpha) { return kernel * alpha; }
+TS_INLINE wide widened(total bias) { return bias; }
 
 #endif
 
-TS_INLINE void kernel_row(const Svm *restrict svm, const value *colour, int first, int size, value *restrict row)
+static int gaussian_class(const Svm *restrict svm, const value *colour)
 {
-    const value *light = svm->vectors + first, *red = light + svm->count, *yellow = red + svm->count;
-    if (!svm->degree) {
+    value row[BLOCK];
+    total scores[MAX_CLASSES];
+    scores[0] = 0;
+    for (int first = 0; first < svm->count; first += BLOCK) {
+        int size = svm->count - first < BLOCK ? svm->count - first : BLOCK;
+        const value *light = svm->vectors + first, *red = light + svm->count, *yellow = red + svm->count;
         for (int i = 0; i < size; i++) {
             value a = colour[0] - light[i], b = colour[1] - red[i], c = colour[2] - yellow[i];
             row[i] = gaussian(svm, a * a + b * b + c * c);
         }
-        return;
-    }
-    value bases[BLOCK];
-    for (int i = 0; i < size; i++)
-        row[i] = bases[i] = base(svm, colour[0] * light[i] + colour[1] * red[i] + colour[2] * yellow[i]);
-    for (int power = 1; power < svm->degree; power++)
-        for (int i = 0; i < size; i++)
-            row[i] = times(row[i], bases[i]);
-}
-
-static uint8_t classify(const Svm *svm, int r, int g, int b)
-{
-    value colour[3] = {(value)(r + g + b), (value)(6 * (r - g)), (value)(3 * (r + g) - 6 * b)}, row[BLOCK];
-    total scores[MAX_CLASSES - 1], best = 0;
-    int outputs = svm->classes - 1, winner = 0;
-    for (int first = 0; first < svm->count; first += BLOCK) {
-        int size = svm->count - first < BLOCK ? svm->count - first : BLOCK;
-        kernel_row(svm, colour, first, size, row);
-        for (int output = 0; output < outputs; output++) {
-            const value *alphas = svm->alphas + output * svm->count + first;
-            total sum = first ? scores[output] : svm->biases[output];
+        for (int label = 1; label < svm->classes; label++) {
+            const value *alphas = svm->alphas + (label - 1) * svm->count + first;
+            total sum = first ? scores[label] : svm->biases[label - 1];
             for (int i = 0; i < size; i++)
                 sum += weighted(row[i], alphas[i]);
-            scores[output] = sum;
+            scores[label] = sum;
         }
     }
-    for (int output = 0; output < outputs; output++)
-        if (scores[output] > best) {
-            best = scores[output];
-            winner = output + 1;
-        }
-    return (uint8_t)winner;
+    int winner = 0;
+    for (int label = 1; label < svm->classes; label++)
+        winner = scores[label] > scores[winner] ? label : winner;
+    return winner;
+}
+
+static int polynomial_class(const Svm *restrict svm, const value *colour)
+{
+    wide scores[MAX_CLASSES] = {0};
+    const value *light = svm->vectors, *red = light + svm->count, *yellow = red + svm->count;
+    for (int label = 1; label < svm->classes; label++)
+        scores[label] = widened(svm->biases[label - 1]);
+    for (int i = 0; i < svm->count; i++) {
+        total factor = base(svm, colour[0] * light[i] + colour[1] * red[i] + colour[2] * yellow[i]), kernel = factor;
+        for (int power = 1; power < svm->degree; power++)
+            kernel = times(kernel, factor);
+        for (int label = 1; label < svm->classes; label++)
+            scores[label] += long_weighted(kernel, svm->long_alphas[(label - 1) * svm->count + i]);
+    }
+    int winner = 0;
+    for (int label = 1; label < svm->classes; label++)
+        winner = scores[label] > scores[winner] ? label : winner;
+    return winner;
+}
+
+TS_INLINE uint8_t classify(const Svm *svm, int r, int g, int b)
+{
+    value colour[3] = {(value)(r + g + b), (value)(6 * (r - g)), (value)(3 * (r + g) - 6 * b)};
+    return (uint8_t)(svm->degree ? polynomial_class(svm, colour) : gaussian_class(svm, colour));
 }
 
 /* As published: the SVM at every pixel. */

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 import c_kernels
 import target_sim as ts
+from host.readers import Images
 from host.workloads.claims import Claim, time_claim
 
 
@@ -46,6 +48,13 @@ class Target:
 HOST = Target()
 A15 = Target("xu4-a15")
 TIMED = (A15, Target("xu4-a15", False), Target("xu4-a7"), Target("c6201"), Target("c6201", False))
+
+
+def data_set(data: Path | None, name: str) -> Images | None:
+    """A set in the `--data` folder, zipped or unpacked."""
+    if data is None or not (data / name).is_dir():
+        return None
+    return Images(min((data / name).glob("*.zip"), default=data / name))
 
 
 def total_seconds(*runs: Any) -> float | None:

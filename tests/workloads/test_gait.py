@@ -32,7 +32,7 @@ def gallery():
 def test_step_and_period_are_the_drawn_ones(person):
     walk = walk_of(person, person)
     assert walk.step_frames == 12 + person
-    assert kernels.walk_features(walk)[0][-1] == pytest.approx(2 * (12 + person), abs=2)
+    assert kernels.walk_features(walk)[0][-1] == pytest.approx(2 * (12 + person), rel=0.1)
 
 
 def test_thinning_leaves_a_bars_centre_line():

@@ -38,7 +38,9 @@ class Score:
     vectors: float
     """The time in use is proportional to this."""
     fit_seconds: float
-    search_seconds: float
+    """Of the last fit alone."""
+    training_seconds: float
+    """With the swarm's search, if any."""
 
 
 def render_leaf(seed: int, width: int = 512, height: int = 256) -> Scene:
@@ -105,7 +107,7 @@ def score(splits: Sequence[Split], method: str, swarm: bool, kind: model.Kind = 
         model.training.TRAINERS[method](split.features, split.labels, svm.kernel, penalty)
         fit_seconds = time.process_time() - tuned
         accuracy = (svm.scores(split.test_features).argmax(1) == split.test_labels).mean()
-        rows.append((accuracy, len(svm.vectors), fit_seconds, tuned - start if swarm else 0))
+        rows.append((accuracy, len(svm.vectors), fit_seconds, tuned - start if swarm else fit_seconds))
     return Score(*np.mean(rows, 0).tolist())
 
 

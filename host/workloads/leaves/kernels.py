@@ -13,39 +13,44 @@ TABLE_BITS = 6
 _CUBE_CORNERS = 255 * (np.arange(8)[:, None] >> np.arange(3) & 1) @ OPPONENT.T
 
 
-def _gain_fields(gain: float) -> dict[str, int]:
-    """`gain` as a 15-bit multiplier over 2^16, with a shift before or after it."""
+def _gaussian_fields(gain: float, alphas: np.ndarray, biases: np.ndarray, target: Target) -> dict[str, Any]:
+    scale = max(np.abs(alphas).max(), np.abs(biases).max() / 1024, 1e-30) * 1.001
+    fields = {"alphas": target.encode(alphas / scale, "Q1.15"), "biases": target.encode(biases / scale, "Q14.18")}
+    if not target.fixed:
+        return fields | {"gain": gain}
+    # The kernel wants a power of two in UQ16.16, from a 16-bit multiplier.
+    gain *= math.log2(math.e) * (1 << 16)
     mantissa, exponent = math.frexp(gain)
-    return {
-        "gain": int(mantissa * (1 << 15)),
-        "up": max(exponent + 1, 0),
-        "down": min(max(-exponent - 1, 0), 31),
-    }
+    limit = min(math.ceil((17 << 16) / gain), 1 << 25)
+    return fields | {"gain": int(mantissa * (1 << 16)), "shift": min(-exponent, 31), "limit": limit}
+
+
+def _polynomial_fields(
+    gain: float, offset: float, alphas: np.ndarray, biases: np.ndarray, target: Target
+) -> dict[str, Any]:
+    scale = max(np.abs(alphas).max(), np.abs(biases).max(), 1e-30)
+    fields = {"long_alphas": target.encode(alphas / scale, "Q2.30"), "biases": target.encode(biases / scale, "Q2.30")}
+    if not target.fixed:
+        return fields | {"gain": gain, "offset": offset}
+    mantissa, exponent = math.frexp(gain)
+    return fields | {"gain": int(mantissa * (1 << 31)), "shift": 1 - exponent, "offset": round(offset * (1 << 30))}
 
 
 def svm_struct(svm: Svm, target: Target) -> dict[str, Any]:
     """The C struct `Svm`. Scaling every score alike changes no class, so the alphas fill their word."""
     vectors = np.rint(svm.vectors * FEATURE_SCALE)
     alphas, biases = (svm.alphas[:, 1:] - svm.alphas[:, :1]).T, svm.biases[1:] - svm.biases[0]
-    gain, offset, degree = svm.kernel.gamma / FEATURE_SCALE**2, 0.0, 0
-    if svm.kernel.kind == "polynomial":
-        degree = svm.kernel.degree
-        largest = np.abs(gain * vectors @ _CUBE_CORNERS.T + svm.kernel.offset).max()
-        gain, offset, alphas = gain / largest, svm.kernel.offset / largest, alphas * largest**degree
-    scale = max(np.abs(alphas).max(), np.abs(biases).max() / 1024, 1e-30) * 1.001
-    fields = {"gain": gain, "offset": offset, "up": 0, "down": 0, "limit": 0}
-    if target.fixed:
-        gain *= 1 << 15 if degree else math.log2(math.e) * (1 << 16)
-        limit = min(math.ceil((17 << 16) / gain), 1 << 25)
-        fields = _gain_fields(gain) | {"offset": min(round(offset * (1 << 15)), 32767), "limit": limit}
-    return fields | {
+    gain, offset, degree = svm.kernel.gamma / FEATURE_SCALE**2, svm.kernel.offset, svm.kernel.degree
+    fields = {
         "vectors": np.ascontiguousarray(vectors.T, np.int16 if target.fixed else np.float32),
-        "alphas": target.encode(alphas / scale, "Q1.15"),
-        "biases": target.encode(biases / scale, "Q14.18"),
         "count": len(vectors),
         "classes": len(svm.biases),
-        "degree": degree,
-    }
+    } | {"alphas": None, "long_alphas": None, "degree": 0, "offset": 0, "shift": 0, "limit": 0}
+    if svm.kernel.kind == "gaussian":
+        return fields | _gaussian_fields(gain, alphas, biases, target)
+    largest = float(np.abs(gain * vectors @ _CUBE_CORNERS.T + offset).max())
+    scaled = gain / largest, offset / largest, alphas * largest**degree
+    return fields | {"degree": degree} | _polynomial_fields(*scaled, biases, target)
 
 
 def _label(program: Any, function: str, model: Any, image: np.ndarray) -> tuple[np.ndarray, Any]:

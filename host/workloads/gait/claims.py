@@ -1,0 +1,113 @@
+"""The gait paper's claims beside our figures."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from host.readers import Images, Video
+from host.workloads.claims import Claim, accuracy_claim
+from host.workloads.gait import experiments, kernels, model, network, silhouettes
+from host.workloads.gait.experiments import Passes
+from host.workloads.gait.rendered import render_walk
+from host.workloads.gait.walks import find_walks
+from host.workloads.targets import TIMED, Target, data_set, finding, time_claims
+from target_sim.errors import InputError
+
+PAPER_MATCH = 0.97125
+SEEDS = 5
+NOT_A_RATE = "The paper's figure is a match between two samples of one person, not an identification rate."
+LOOKED_AT_D3 = "Head and legs were chosen after trials on d3; see docs/gait.md."
+
+
+def kth_passes(images: Images, scenario: str) -> Passes:
+    walks, people, refused = [], [], 0
+    for folder, names in groupby(images.names, lambda name: PurePosixPath(name).parent):
+        if folder.name.startswith(scenario):
+            try:
+                found = find_walks(np.array([images.read(name, grey=True) for name in names]))
+            except InputError:
+                refused += 1
+                continue
+            walks.append(max(found, key=lambda walk: len(walk.masks)))
+            people.append(int(folder.parent.name.removeprefix("person")) - 1)
+    return Passes(walks, np.array(people), refused)
+
+
+def _rendered_passes() -> Passes:
+    people = np.repeat(np.arange(10), 4)
+    return Passes([find_walks(render_walk(person, take % 4))[0] for take, person in enumerate(people)], people)
+
+
+def _network_claims(passes: Passes, rows: np.ndarray, what: str) -> Iterator[Claim]:
+    basis = f"host: {what}, one pass of everybody held out, {SEEDS} seeds"
+    results = {training: experiments.cross_validate(passes, rows, training, SEEDS) for training in network.TRAININGS}
+    yield finding("gait.published.accuracy", results["swarm-start"].accuracies.mean(), "fraction", basis, NOT_A_RATE)
+    plain = results["plain"]
+    for training, result in results.items():
+        converged, plain_converged = np.isfinite(result.costs).sum(), np.isfinite(plain.costs).sum()
+        holds = bool(np.median(result.costs) < np.median(plain.costs) and converged >= plain_converged)
+        cost = np.median(result.costs)
+        note = f"{result}." if result is plain else f"The paper: faster and surer than plain. At equal cost, {result}."
+        ours = cost if np.isfinite(cost) else None
+        yield finding(f"gait.{training}.convergence", ours, "passes", basis, note, None if result is plain else holds)
+
+
+def _other_clothes_claims(known: Passes, rows: np.ndarray, probes: Passes) -> Iterator[Claim]:
+    basis = f"host: trained on KTH d1, tested on the {len(probes.walks) + probes.refused} passes of d3"
+    answers = experiments.nearest_people(known, probes)
+    even = (answers == probes.people)[probes.people % 2 == 1].mean()
+    note = f"{LOOKED_AT_D3} The even-numbered people, left out of our comparison of variants, score {even:.1%}."
+    yield finding("gait.other-clothes.accuracy", probes.accuracy(answers), "fraction", basis, note)
+    asked = probes.features()
+    networks = (network.train(rows, known.people, seed=seed)[0] for seed in range(SEEDS))
+    accuracy = np.mean([probes.accuracy(experiments.network_people(each, asked)) for each in networks])
+    yield finding("gait.published.other-clothes.accuracy", accuracy, "fraction", f"{basis}, {SEEDS} seeds")
+
+
+def _time_claims(passes: Passes, what: str, video: Path | None) -> Iterator[Claim]:
+    probe, *others = passes.walks
+    gallery = model.enrol([(str(person), walk) for person, walk in zip(passes.people[1:], others, strict=True)])
+    what = f"{len(probe.masks)} silhouettes of 160x120 from {what}, against {len(others)} other passes"
+    note = f"Silhouettes to a name; the pass lasts {len(probe.masks) / 25:.1f} s. The paper gives no time."
+    for method in "best", "published":
+
+        def seconds(target: Target, published: bool = method == "published") -> float | None:
+            return model.identify(gallery, probe, published, target).seconds
+
+        yield from time_claims(f"gait.{method}", seconds, what, note=note)
+    frames = np.array(list(Video(video, grey=True))) if video else probe.masks * 100 + 50
+    sample, frame = silhouettes.background_frames(frames), frames[len(frames) // 3]
+    empty, what = silhouettes.background(sample), f"160x120 frames of {'KTH' if video else 'rendered'} video"
+    integer = tuple(target for target in TIMED if target.fixed)
+    yield from time_claims(
+        "gait.silhouette", lambda target: kernels.silhouette(frame, empty, target)[1].seconds, what,
+        note="Subtraction and morphology, a frame.", targets=integer,
+    )  # fmt: skip
+    yield from time_claims(
+        "gait.background", lambda target: kernels.background(sample, target)[1].seconds, what,
+        note=f"Set-up: the median of {len(sample)} frames.", targets=integer,
+    )  # fmt: skip
+
+
+def claims(data: Path | None) -> list[Claim]:
+    images = data_set(data, "kth_gait")
+    passes, what = (kth_passes(images, "d1"), "KTH d1") if images else (_rendered_passes(), "10 rendered walkers")
+    rows = passes.features()
+    accuracy = passes.accuracy(experiments.nearest_people(passes))
+    basis = f"host: {what}, leaving one pass out"
+    if images:
+        note = f"{NOT_A_RATE} One recording supplies all four passes, which flatters."
+        found = [replace(accuracy_claim("gait.accuracy", PAPER_MATCH, accuracy, basis, note), verdict="not checkable")]
+        found += _other_clothes_claims(passes, rows, kth_passes(images, "d3"))
+    else:
+        missing = "host: needs kth_gait in --data"
+        found = [
+            accuracy_claim("gait.accuracy", PAPER_MATCH, None, missing, NOT_A_RATE),
+            finding("gait.other-clothes.accuracy", None, "fraction", missing),
+            finding("gait.rendered.accuracy", accuracy, "fraction", basis),
+        ]
+    video = min(data.glob("kth_gait/*.avi"), default=None) if data else None
+    return [*found, *_network_claims(passes, rows, what), *_time_claims(passes, what, video)]
