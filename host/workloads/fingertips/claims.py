@@ -42,7 +42,9 @@ def _real_claims(data: Path | None, name: str, label: str) -> Iterator[Claim]:
         return
     counted = np.mean([len(kernels.best(mask).tips) == count for count, mask in hands])
     basis = f"host: {len(hands)} {label} images of people not used to set thresholds"
-    yield finding(f"fingertips.best.{label.lower()}.count", counted, "fraction", basis, "K found, against the sign's.")
+    yield finding(
+        f"fingertips.best.{label.lower()}.count", counted, "fraction", basis, "K found, against the sign's."
+    )
     for method, solver in ("best", experiments.best()), ("published", experiments.published()):
         share = np.mean([_passes(solver, count, mask) for count, mask in hands if count])
         note = "K given. Every tip is on a thin part, near the convex hull and on its own finger; fists left out."
@@ -67,28 +69,43 @@ def _time_claims(data: Path | None) -> Iterator[Claim]:
         return kernels.published(mask, 5, target=target).run.seconds
 
     yield from time_claims("fingertips.best", best, what, PAPER_SECONDS, note + " K is found too.")
-    yield from time_claims("fingertips.published", published, what, PAPER_SECONDS, note + " We run 100 generations.")
+    yield from time_claims(
+        "fingertips.published", published, what, PAPER_SECONDS, note + " We run 100 generations."
+    )
 
 
 def _rendered_claims() -> Iterator[Claim]:
     hands = experiments.rendered_hands(HANDS)
     basis = f"host: {HANDS} rendered hands, {SEEDS} seeds"
-    published, best = (experiments.trial(solver(), hands, SEEDS) for solver in (experiments.published, experiments.best))
+    published, best = (
+        experiments.trial(solver(), hands, SEEDS) for solver in (experiments.published, experiments.best)
+    )
     note = f"Median {np.median(published.errors):.2f}. The search leaves out the palm and wrist."
     yield finding("fingertips.published.error", published.mean, "px", basis, note)
     yield finding("fingertips.best.error", best.mean, "px", basis, f"Median {np.median(best.errors):.2f}.")
     ours = experiments.Trial(published.errors[:RIVAL_HANDS], 0)
     for name in "nsga2", "mocell":
         rival = experiments.trial(experiments.rival(name), hands[:RIVAL_HANDS], SEEDS)
-        note = f"The paper: this error is above the published solver's, here {ours.mean:.2f}. Equal evaluations."
+        note = (
+            f"The paper: this error is above the published solver's, here {ours.mean:.2f}. Equal evaluations."
+        )
         where = f"host: {RIVAL_HANDS} rendered hands, {SEEDS} seeds"
         yield finding(f"fingertips.{name}.error", rival.mean, "px", where, note, ours.beats(rival))
     for parameter, values in experiments.SWEEPS.items():
         trials = experiments.sweep(parameter, hands, SEEDS)
-        kind, holds = ("minimum", experiments.is_minimum) if "spread" in parameter else ("knee", experiments.is_knee)
+        kind, holds = (
+            ("minimum", experiments.is_minimum) if "spread" in parameter else ("knee", experiments.is_knee)
+        )
         errors = ", ".join(f"{value}: {each.mean:.1f}" for value, each in zip(values, trials, strict=True))
         note = f"The paper: {values[2]} is the {kind}. Errors are {errors}."
-        yield finding(f"fingertips.{parameter.replace('_', '-')}.{kind}", trials[2].mean, "px", basis, note, holds(trials))
+        yield finding(
+            f"fingertips.{parameter.replace('_', '-')}.{kind}",
+            trials[2].mean,
+            "px",
+            basis,
+            note,
+            holds(trials),
+        )
 
 
 def claims(data: Path | None) -> list[Claim]:

@@ -23,43 +23,59 @@ LOOKED_AT_D3 = "Head and legs were chosen after trials on d3; see docs/gait.md."
 
 
 def kth_passes(images: Images, scenario: str) -> Passes:
-    walks, people, refused = [], [], 0
+    walks, people, refused = [], [], []
     for folder, names in groupby(images.names, lambda name: PurePosixPath(name).parent):
         if folder.name.startswith(scenario):
+            person = int(folder.parent.name.removeprefix("person")) - 1
             try:
                 found = find_walks(np.array([images.read(name, grey=True) for name in names]))
             except InputError:
-                refused += 1
+                refused.append(person)
                 continue
             walks.append(max(found, key=lambda walk: len(walk.masks)))
-            people.append(int(folder.parent.name.removeprefix("person")) - 1)
-    return Passes(walks, np.array(people), refused)
+            people.append(person)
+    return Passes(walks, np.array(people), tuple(refused))
 
 
 def _rendered_passes() -> Passes:
     people = np.repeat(np.arange(10), 4)
-    return Passes([find_walks(render_walk(person, take % 4))[0] for take, person in enumerate(people)], people)
+    return Passes(
+        [find_walks(render_walk(person, take % 4))[0] for take, person in enumerate(people)], people
+    )
 
 
 def _network_claims(passes: Passes, rows: np.ndarray, what: str) -> Iterator[Claim]:
     basis = f"host: {what}, one pass of everybody held out, {SEEDS} seeds"
-    results = {training: experiments.cross_validate(passes, rows, training, SEEDS) for training in network.TRAININGS}
-    yield finding("gait.published.accuracy", results["swarm-start"].accuracies.mean(), "fraction", basis, NOT_A_RATE)
+    results = {
+        training: experiments.cross_validate(passes, rows, training, SEEDS) for training in network.TRAININGS
+    }
+    yield finding(
+        "gait.published.accuracy", results["swarm-start"].accuracies.mean(), "fraction", basis, NOT_A_RATE
+    )
     plain = results["plain"]
     for training, result in results.items():
         converged, plain_converged = np.isfinite(result.costs).sum(), np.isfinite(plain.costs).sum()
         holds = bool(np.median(result.costs) < np.median(plain.costs) and converged >= plain_converged)
         cost = np.median(result.costs)
-        note = f"{result}." if result is plain else f"The paper: faster and surer than plain. At equal cost, {result}."
+        note = (
+            f"{result}."
+            if result is plain
+            else f"The paper: faster and surer than plain. At equal cost, {result}."
+        )
         ours = cost if np.isfinite(cost) else None
-        yield finding(f"gait.{training}.convergence", ours, "passes", basis, note, None if result is plain else holds)
+        yield finding(
+            f"gait.{training}.convergence", ours, "passes", basis, note, None if result is plain else holds
+        )
 
 
 def _other_clothes_claims(known: Passes, rows: np.ndarray, probes: Passes) -> Iterator[Claim]:
-    basis = f"host: trained on KTH d1, tested on the {len(probes.walks) + probes.refused} passes of d3"
+    basis = f"host: trained on KTH d1, tested on the {len(probes.walks) + len(probes.refused)} passes of d3"
     answers = experiments.nearest_people(known, probes)
-    even = (answers == probes.people)[probes.people % 2 == 1].mean()
-    note = f"{LOOKED_AT_D3} The even-numbered people, left out of our comparison of variants, score {even:.1%}."
+    even = probes.accuracy(answers, slice(1, None, 2))
+    note = (
+        f"{LOOKED_AT_D3} The even-numbered people, left out of our comparison of variants, score {even:.1%}. "
+        f"Passes with no gait cycle count as errors: {len(probes.refused)}."
+    )
     yield finding("gait.other-clothes.accuracy", probes.accuracy(answers), "fraction", basis, note)
     asked = probes.features()
     networks = (network.train(rows, known.people, seed=seed)[0] for seed in range(SEEDS))
@@ -69,7 +85,9 @@ def _other_clothes_claims(known: Passes, rows: np.ndarray, probes: Passes) -> It
 
 def _time_claims(passes: Passes, what: str, video: Path | None) -> Iterator[Claim]:
     probe, *others = passes.walks
-    gallery = model.enrol([(str(person), walk) for person, walk in zip(passes.people[1:], others, strict=True)])
+    gallery = model.enrol(
+        [(str(person), walk) for person, walk in zip(passes.people[1:], others, strict=True)]
+    )
     what = f"{len(probe.masks)} silhouettes of 160x120 from {what}, against {len(others)} other passes"
     note = f"Silhouettes to a name; the pass lasts {len(probe.masks) / 25:.1f} s. The paper gives no time."
     for method in "best", "published":
@@ -94,13 +112,19 @@ def _time_claims(passes: Passes, what: str, video: Path | None) -> Iterator[Clai
 
 def claims(data: Path | None) -> list[Claim]:
     images = data_set(data, "kth_gait")
-    passes, what = (kth_passes(images, "d1"), "KTH d1") if images else (_rendered_passes(), "10 rendered walkers")
+    passes, what = (
+        (kth_passes(images, "d1"), "KTH d1") if images else (_rendered_passes(), "10 rendered walkers")
+    )
     rows = passes.features()
     accuracy = passes.accuracy(experiments.nearest_people(passes))
     basis = f"host: {what}, leaving one pass out"
     if images:
         note = f"{NOT_A_RATE} One recording supplies all four passes, which flatters."
-        found = [replace(accuracy_claim("gait.accuracy", PAPER_MATCH, accuracy, basis, note), verdict="not checkable")]
+        found = [
+            replace(
+                accuracy_claim("gait.accuracy", PAPER_MATCH, accuracy, basis, note), verdict="not checkable"
+            )
+        ]
         found += _other_clothes_claims(passes, rows, kth_passes(images, "d3"))
     else:
         missing = "host: needs kth_gait in --data"

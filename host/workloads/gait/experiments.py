@@ -17,8 +17,8 @@ class Passes:
     walks: list[Walk]
     people: np.ndarray
     """Numbered from 0."""
-    refused: int = 0
-    """Passes in which no gait cycle was found. They count as errors."""
+    refused: tuple[int, ...] = ()
+    """The people of the passes in which no gait cycle was found. These count as errors."""
 
     def templates(self, target: Target = HOST) -> np.ndarray:
         return np.array([kernels.mean_template(walk, target)[0] for walk in self.walks])
@@ -26,8 +26,12 @@ class Passes:
     def features(self, target: Target = HOST) -> np.ndarray:
         return np.array([kernels.walk_features(walk, target)[0] for walk in self.walks])
 
-    def accuracy(self, answers: np.ndarray) -> float:
-        return float((answers == self.people).sum() / (len(self.people) + self.refused))
+    def accuracy(self, answers: np.ndarray, among: slice = slice(None)) -> float:
+        counts = np.bincount([*self.people, *self.refused])
+        return float(
+            np.bincount(self.people[answers == self.people], minlength=len(counts))[among].sum()
+            / counts[among].sum()
+        )
 
 
 def nearest_people(gallery: Passes, probes: Passes | None = None, target: Target = HOST) -> np.ndarray:

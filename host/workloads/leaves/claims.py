@@ -42,21 +42,32 @@ def grabcut_scenes(images: Images, strokes: int) -> Iterator[Scene]:
         root, stem = PurePosixPath(name).parents[1], PurePosixPath(name).stem
         drawn = images.read(str(root / f"scribbles-set-{strokes}/{stem}-anno.png"))
         mask = images.read(str(root / f"ground-truth/{stem}.png"), grey=True)
-        marks = np.select([(drawn == colour).all(2) for colour in ((219, 0, 0), (255, 255, 207))], [0, 1], UNMARKED)
+        marks = np.select(
+            [(drawn == colour).all(2) for colour in ((219, 0, 0), (255, 255, 207))], [0, 1], UNMARKED
+        )
         yield Scene(image, marks, np.select([mask == 0, mask == 255], [0, 1], UNMARKED))
 
 
-def mean_iou(scenes: Iterator[Scene] | list[Scene], target: Target = HOST, bits: int = kernels.TABLE_BITS) -> float:
+def mean_iou(
+    scenes: Iterator[Scene] | list[Scene], target: Target = HOST, bits: int = kernels.TABLE_BITS
+) -> float:
     """Our method, trained for each image on 100 marked pixels of each class."""
-    labelled = ((experiments.segment(experiments.train_on(s), s.image, target, bits), s.truth) for s in scenes)
+    labelled = (
+        (experiments.segment(experiments.train_on(s), s.image, target, bits), s.truth) for s in scenes
+    )
     return float(np.mean([experiments.iou(*pair) for pair in labelled]))
 
 
 def _iou_claims(scenes: list[Scene], what: str, stem: str) -> Iterator[Claim]:
-    basis, two = f"host: {what}, 100 pixels a class from each image's own mask, no clean-up", list(map(two_classes, scenes))
+    basis, two = (
+        f"host: {what}, 100 pixels a class from each image's own mask, no clean-up",
+        list(map(two_classes, scenes)),
+    )
     note = "The fixed-point table kernel that leaves.best.seconds times. scikit-learn's SVC scores 0.989 on the coffee."
     yield finding(f"{stem}.iou", mean_iou(two), "fraction", basis, note)
-    yield finding(f"{stem}.small-table.iou", mean_iou(two, bits=SMALL_TABLE_BITS), "fraction", basis, "A 32 KiB table.")
+    yield finding(
+        f"{stem}.small-table.iou", mean_iou(two, bits=SMALL_TABLE_BITS), "fraction", basis, "A 32 KiB table."
+    )
     spotted = [scene for scene in scenes if (scene.truth == 2).any()]
     labelled = [(experiments.segment(experiments.train_on(s), s.image), s.truth) for s in spotted]
     ious = np.mean([[experiments.iou(*pair, label) for label in range(3)] for pair in labelled], 0)
@@ -74,16 +85,30 @@ def _comparison_claims(name: str, splits: list[experiments.Split], what: str) ->
     ):
         values = {variant: getattr(score, field) for variant, score in scores.items()}
         ours = getattr(theirs, field)
-        holds = ours >= max(values.values()) - ACCURACY_TOLERANCE / 10 if field == "accuracy" else ours <= min(values.values())
+        holds = (
+            ours >= max(values.values()) - ACCURACY_TOLERANCE / 10
+            if field == "accuracy"
+            else ours <= min(values.values())
+        )
         listed = ", ".join(f"{variant} {value:{style}}" for variant, value in values.items())
-        yield finding(f"leaves.{name}.{figure}", ours, unit, basis, f"The paper: sparse+swarm is {claim}. Here {listed}.", holds)
+        yield finding(
+            f"leaves.{name}.{figure}",
+            ours,
+            unit,
+            basis,
+            f"The paper: sparse+swarm is {claim}. Here {listed}.",
+            holds,
+        )
 
 
 def _time_claims(trained: Scene, other: Scene, what: str) -> Iterator[Claim]:
     frame, best = cv2.resize(other.image, FRAME), experiments.train_on(trained)
     what = f"a 640x480 frame of {what} not used in training"
     integer = tuple(target for target in TIMED if target.fixed)
-    for stem, bits, targets in ("best", kernels.TABLE_BITS, integer), ("small-table", SMALL_TABLE_BITS, integer[::2]):
+    for stem, bits, targets in (
+        ("best", kernels.TABLE_BITS, integer),
+        ("small-table", SMALL_TABLE_BITS, integer[::2]),
+    ):
         table = kernels.fill_table(best, bits=bits)[0]
 
         def look_up(target: Target, table: np.ndarray = table) -> float:
@@ -95,9 +120,15 @@ def _time_claims(trained: Scene, other: Scene, what: str) -> Iterator[Claim]:
         note = f"RGB to labels through a table of {table.size >> 10} KiB, cold caches. The paper's times are lost."
         yield from time_claims(f"leaves.{stem}", look_up, what, note=note, targets=targets)
         note = "Filling that table, once for each model."
-        yield from time_claims(f"leaves.{stem}.setup", fill, f"{len(best.vectors)} vectors", note=note, targets=integer[::2])
+        yield from time_claims(
+            f"leaves.{stem}.setup", fill, f"{len(best.vectors)} vectors", note=note, targets=integer[::2]
+        )
     pixels = frame.reshape(-1, 3)[::STRIDE]
-    for stem, method, targets in ("published", "sparse", TIMED), ("dense", "dense", (A15,)), ("standard", "standard", (A15,)):
+    for stem, method, targets in (
+        ("published", "sparse", TIMED),
+        ("dense", "dense", (A15,)),
+        ("standard", "standard", (A15,)),
+    ):
         svm = experiments.train_on(trained, method, swarm=True)
 
         def classify(target: Target, svm: experiments.Svm = svm) -> float:
@@ -105,7 +136,9 @@ def _time_claims(trained: Scene, other: Scene, what: str) -> Iterator[Claim]:
 
         note = f"The swarm-tuned {method} SVM at every pixel: {len(svm.vectors)} vectors."
         sampled = f"from {len(pixels)} simulated pixels of {what}"
-        yield from time_claims(f"leaves.{stem}", classify, sampled, note=note, basis="extrapolated", targets=targets)
+        yield from time_claims(
+            f"leaves.{stem}", classify, sampled, note=note, basis="extrapolated", targets=targets
+        )
 
 
 def claims(data: Path | None) -> list[Claim]:
@@ -118,10 +151,23 @@ def claims(data: Path | None) -> list[Claim]:
         found += _iou_claims(scenes, f"{len(scenes)} {what}", "leaves.rendered")
     if grabcut := data_set(data, "grabcut"):
         for strokes, baseline in GRABCUT_BASELINES.items():
-            basis, note = f"host: GrabCut's photographs, scribble set {strokes}", f"scikit-learn's SVC scores {baseline}."
-            found.append(finding(f"leaves.grabcut-{strokes}.iou", mean_iou(grabcut_scenes(grabcut, strokes)), "fraction", basis, note))
+            basis, note = (
+                f"host: GrabCut's photographs, scribble set {strokes}",
+                f"scikit-learn's SVC scores {baseline}.",
+            )
+            found.append(
+                finding(
+                    f"leaves.grabcut-{strokes}.iou",
+                    mean_iou(grabcut_scenes(grabcut, strokes)),
+                    "fraction",
+                    basis,
+                    note,
+                )
+            )
     two = list(map(two_classes, scenes[:COMPARED_SCENES]))
     found += _comparison_claims("images", list(map(experiments.pixel_split, two)), f"{len(two)} {what}")
     for name in "breast_cancer", "iris":
-        found += _comparison_claims(name.replace("_", "-"), experiments.classic_splits(name, 3), f"3 halvings of UCI {name}")
+        found += _comparison_claims(
+            name.replace("_", "-"), experiments.classic_splits(name, 3), f"3 halvings of UCI {name}"
+        )
     return [*found, *_time_claims(two[0], two[1], what)]

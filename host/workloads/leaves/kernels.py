@@ -15,7 +15,10 @@ _CUBE_CORNERS = 255 * (np.arange(8)[:, None] >> np.arange(3) & 1) @ OPPONENT.T
 
 def _gaussian_fields(gain: float, alphas: np.ndarray, biases: np.ndarray, target: Target) -> dict[str, Any]:
     scale = max(np.abs(alphas).max(), np.abs(biases).max() / 1024, 1e-30) * 1.001
-    fields = {"alphas": target.encode(alphas / scale, "Q1.15"), "biases": target.encode(biases / scale, "Q14.18")}
+    fields = {
+        "alphas": target.encode(alphas / scale, "Q1.15"),
+        "biases": target.encode(biases / scale, "Q14.18"),
+    }
     if not target.fixed:
         return fields | {"gain": gain}
     # The kernel wants a power of two in UQ16.16, from a 16-bit multiplier.
@@ -29,11 +32,18 @@ def _polynomial_fields(
     gain: float, offset: float, alphas: np.ndarray, biases: np.ndarray, target: Target
 ) -> dict[str, Any]:
     scale = max(np.abs(alphas).max(), np.abs(biases).max(), 1e-30)
-    fields = {"long_alphas": target.encode(alphas / scale, "Q2.30"), "biases": target.encode(biases / scale, "Q2.30")}
+    fields = {
+        "long_alphas": target.encode(alphas / scale, "Q2.30"),
+        "biases": target.encode(biases / scale, "Q2.30"),
+    }
     if not target.fixed:
         return fields | {"gain": gain, "offset": offset}
     mantissa, exponent = math.frexp(gain)
-    return fields | {"gain": int(mantissa * (1 << 31)), "shift": 1 - exponent, "offset": round(offset * (1 << 30))}
+    return fields | {
+        "gain": int(mantissa * (1 << 31)),
+        "shift": 1 - exponent,
+        "offset": round(offset * (1 << 30)),
+    }
 
 
 def svm_struct(svm: Svm, target: Target) -> dict[str, Any]:
