@@ -122,7 +122,7 @@ class Caches(Table, frozen=True, kw_only=True):
     """The MAR bits at the start."""
     l1p_miss_cycles: Cycles
     l1d_miss_cycles: Cycles
-    write_buffer_entries: Positive
+    write_buffer_entries: Annotated[int, Meta(ge=1, le=16)]
     write_cycles: Cycles
     """For L2 to take one entry of the write buffer."""
     victim_cycles: Cycles

@@ -1,0 +1,363 @@
+"""Moves the elements of DMA and EDMA transfers, one at a time, and watches for races with the CPU.
+
+Time catches up lazily: whatever could see a transfer or a timer first calls `advance`.
+"""
+
+from target_sim.c62x.simulator.chip import caches, dma, edma, emif, peripherals
+from target_sim.c62x.simulator.chip.control import fail, log, refresh, schedule, stall
+from target_sim.c62x.simulator.chip.spans import covers, locate, mark_written, settle
+from target_sim.c62x.simulator.chip.state import (
+    DMA,
+    INTERNAL,
+    L2_IS_CACHE,
+    MISALIGNED_TRANSFER,
+    NARROW_PROGRAM,
+    NEVER,
+    OVERWRITTEN,
+    PROGRAM,
+    PROGRAM_CACHE,
+    REGISTER,
+    SDRAM,
+    UNFILLED,
+    UNMAPPED,
+    UNMAPPED_TRANSFER,
+    UNOWNED_TRANSFER,
+    UNSENT,
+    WORD,
+    Op,
+    Side,
+    State,
+    Transfer,
+)
+from target_sim.c62x.simulator.native.subset import inline, lowest_bit, peek, poke
+
+
+@inline
+def refuse(s: State, number: int, code: int, address: int, size_bytes: int) -> None:
+    fail(s, code, s.transfers[number].pc, address, size_bytes, number, 0)
+
+
+@inline
+def step(mode: int, size_bytes: int, index: int) -> int:
+    """Both controllers can hold, raise or lower an address, or add the low half of an index."""
+    return index << 48 >> 48 if mode == 3 else -size_bytes if mode == 2 else mode * size_bytes
+
+
+def begin(s: State, number: int) -> None:
+    """Take on a transfer whose record is filled in. It moves once it is given credit."""
+    t = s.transfers[number]
+    t.source.first, t.target.first = t.source.address, t.target.address
+    t.source.window.size_bytes = t.target.window.size_bytes = 0
+    t.began_at, t.moved_bytes = NEVER, 0
+    s.active |= 1 << number
+    _aim(s, number, t.source, 0)
+    _aim(s, number, t.target, 1)
+
+
+def release(s: State, number: int, credit: int, at: int) -> None:
+    """The event that a transfer waited for has come."""
+    t = s.transfers[number]
+    t.credit, t.ready_at = credit, at + s.timings[_first_timing(t)].start_cycles
+    t.began_at = min(t.began_at, at)
+    guard(s, t)
+    plan(s)
+
+
+def drop(s: State, number: int, at: int) -> None:
+    """The transfer has ended, or has been stopped."""
+    t = s.transfers[number]
+    s.active &= ~(1 << number)
+    t.credit = 0
+    settle(s, t.source.window, t.size_bytes, 2)
+    settle(s, t.target.window, t.size_bytes, 3)
+    if t.moved_bytes:
+        start = min(max(t.began_at, s.finished_at), at)
+        log(s, t.channel, start, at, t.moved_bytes, t.source.first, t.target.first)
+        s.finished_at = max(s.finished_at, at)
+        s.transfer_count += 1
+        s.transfer_bytes += t.moved_bytes
+        s.transfer_cycles += at - start
+
+
+def _aim(s: State, number: int, side: Side, write: int) -> None:
+    """Check the next element's address."""
+    size_bytes, window = s.transfers[number].size_bytes, side.window
+    settle(s, window, size_bytes, 2 + write)
+    problem = locate(s, window, side.address, size_bytes, write)
+    if side.address & size_bytes - 1:
+        refuse(s, number, MISALIGNED_TRANSFER, side.address, size_bytes)
+    elif problem == UNMAPPED:
+        refuse(s, number, UNMAPPED_TRANSFER, side.address, size_bytes)
+    elif window.kind == PROGRAM:
+        if s.pcc or size_bytes < 4:
+            refuse(s, number, PROGRAM_CACHE if s.pcc else NARROW_PROGRAM, side.address, size_bytes)
+    elif s.cached and window.kind == INTERNAL and side.address >= caches.ram_end(s):
+        refuse(s, number, L2_IS_CACHE, side.address, size_bytes)
+    elif problem and write:
+        refuse(s, number, UNOWNED_TRANSFER, side.address, size_bytes)
+
+
+@inline
+def _first_timing(t: Transfer) -> int:
+    """Its first access to the external bus, or failing that its read."""
+    writes_first = t.target.window.kind < INTERNAL <= t.source.window.kind
+    return 2 * t.target.window.kind + 1 if writes_first else 2 * t.source.window.kind
+
+
+def plan(s: State) -> None:
+    """Choose the transfer whose element moves next, and when."""
+    if s.ending:
+        return
+    now, active = NEVER, s.active
+    while active:
+        t = s.transfers[lowest_bit(active)]
+        active &= active - 1
+        now = min(now, t.ready_at) if t.credit else now
+    now, active, best = max(now, s.mover_free), s.active, -1
+    s.replan_at = s.move_at = NEVER
+    while active:
+        number = lowest_bit(active)
+        active &= active - 1
+        t = s.transfers[number]
+        if t.credit and t.ready_at > now:
+            s.replan_at = min(s.replan_at, t.ready_at)
+        elif t.credit and (best < 0 or t.order < s.transfers[best].order):
+            best = number
+    if best >= 0:
+        if best != s.moving:
+            s.moving, s.bursting = best, 0
+        s.move_at, s.slip = now if s.bursting else _open_burst(s, best, now), 0
+    schedule(s)
+
+
+@inline
+def _open_burst(s: State, number: int, at: int) -> int:
+    t = s.transfers[number]
+    timing = _first_timing(t)
+    s.burst_count = 0
+    if timing >> 1 >= INTERNAL:
+        return at
+    gap = emif.switch_cycles(s, s.bus_timing, timing)
+    if s.bus_owner == number + 1 and s.bus_timing == timing:
+        gap = s.timings[timing].frame_gap_cycles
+    elif s.bus_owner and s.bus_owner != number + 1:
+        directions = 2 * (s.bus_timing & 1) + (timing & 1)
+        higher = t.order < s.transfers[s.bus_owner - 1].order
+        gap += s.mover.to_higher_cycles[directions] if higher else s.mover.to_lower_cycles[directions]
+    return max(at, s.bus_free + gap) + s.timings[timing].setup_cycles
+
+
+def give_way(s: State) -> None:
+    """The CPU has taken the external bus, which breaks any burst on it."""
+    if _first_timing(s.transfers[s.moving]) >> 1 < INTERNAL:
+        s.bursting = 0
+        plan(s)
+
+
+@inline
+def holds_bus(s: State) -> bool:
+    """Whether a transfer with priority is in a burst on the external bus, or opening one."""
+    t = s.transfers[s.moving]
+    timing = _first_timing(t)
+    begun = s.bursting or t.ready_at <= s.cycle + s.emif.request_cycles
+    return bool(t.urgent and begun and s.move_at < NEVER and not s.ending and timing >> 1 < INTERNAL)
+
+
+@inline
+def catch_up(s: State) -> None:
+    if s.next_event < s.cycle:
+        advance(s, s.cycle)
+
+
+def advance(s: State, now: int) -> None:
+    """Let all that comes before a cycle happen."""
+    while s.next_event < now:
+        if s.problem.code:
+            s.move_at = s.timers[0].fires_at = s.timers[1].fires_at = NEVER
+        elif s.move_at > s.next_event:
+            peripherals.fire_timer(s, s.timers[0].fires_at > s.next_event)
+        elif s.ending:
+            _end_burst(s)
+        else:
+            _move(s, s.moving, s.transfers[s.moving])
+        schedule(s)
+
+
+def _end_burst(s: State) -> None:
+    s.ending, s.bursting, at = 0, 0, s.move_at
+    s.mover_free = max(s.mover_free, at)
+    if s.cached:
+        edma.end_frame(s, s.moving, at)
+    else:
+        dma.end_burst(s, s.moving, at)
+    plan(s)
+    refresh(s)
+
+
+@inline
+def _move(s: State, number: int, t: Transfer) -> None:
+    source, target, size_bytes = t.source, t.target, t.size_bytes
+    cycles = _element_cycles(s, t)
+    # The FIFO hides a few cycles lost to the CPU on the banks.
+    end = s.move_at - min(s.slip, s.mover.fifo_elements * cycles) + cycles
+    after = s.move_at + 1
+    s.mover_free, s.bursting = end, 1
+    timing = 2 * target.window.kind + 1 if target.window.kind < INTERNAL else 2 * source.window.kind
+    if timing >> 1 < INTERNAL:
+        s.bus_free, s.bus_timing, s.bus_owner = end + s.timings[timing].hold_cycles, timing, number + 1
+    _copy(s, t)
+    t.moved_bytes += size_bytes
+    t.elements -= 1
+    t.credit -= 1
+    source.window.hits += 1
+    target.window.hits += 1
+    source.address = source.address + (source.step if t.elements else source.jump) & WORD
+    target.address = target.address + (target.step if t.elements else target.jump) & WORD
+    if t.elements or t.frames > 1:
+        if not covers(source.window, source.address, size_bytes) or source.address & size_bytes - 1:
+            _aim(s, number, source, 0)
+        if not covers(target.window, target.address, size_bytes) or target.address & size_bytes - 1:
+            _aim(s, number, target, 1)
+    if not t.elements or not t.credit:
+        s.ending, s.slip = 1, 0
+        s.move_at = max(after, s.bus_free if timing >> 1 < INTERNAL else end)
+    elif end >= s.replan_at:
+        s.mover_free = max(end, after)
+        plan(s)
+    else:
+        s.move_at = max(end, after)
+        s.slip = s.move_at - end
+
+
+@inline
+def _element_cycles(s: State, t: Transfer) -> int:
+    reads, writes = t.source.window.kind, t.target.window.kind
+    read, write = s.timings[2 * reads], s.timings[2 * writes + 1]
+    external = reads < INTERNAL and writes < INTERNAL
+    cycles = max(read.element_cycles, write.element_cycles)
+    if reads == writes or external:
+        # One port does both, in turns (SPRU577 3.1.6).
+        cycles = read.element_cycles + write.element_cycles
+        s.burst_count = s.burst_count - 1 if s.burst_count else read.burst_elements - 1
+        if s.burst_count < read.burst_elements - 1:
+            return cycles
+        if not external:
+            return cycles + s.mover.internal_turn_cycles
+        cycles += s.mover.external_turn_cycles + read.setup_cycles + read.hold_cycles + write.hold_cycles
+        cycles += emif.switch_cycles(s, 2 * reads, 2 * writes + 1)
+        cycles += emif.switch_cycles(s, 2 * writes + 1, 2 * reads)
+    if reads == SDRAM:
+        cycles += emif.row_cycles(s, t.source.address, s.move_at)
+    if writes == SDRAM:
+        cycles += emif.row_cycles(s, t.target.address, s.move_at)
+    return cycles
+
+
+@inline
+def _copy(s: State, t: Transfer) -> None:
+    source, target, size_bytes = t.source, t.target, t.size_bytes
+    if source.window.kind == REGISTER:
+        value = peripherals.read(s, t.pc, source.address & ~3, s.move_at) >> 8 * (source.address & 3)
+    else:
+        value = peek(source.window.host + (source.address & ~3), 4) >> 8 * (source.address & 3)
+    if s.cached:
+        caches.snoop(s, t)
+    if target.window.kind == REGISTER:
+        peripherals.write_for_transfer(s, t.pc, target.address & ~3, value)
+        return
+    host = target.window.host + target.address
+    mark_written(s, host, size_bytes)
+    if size_bytes == 4:
+        poke(host, 4, value)
+    elif size_bytes == 2:
+        poke(host, 2, value)
+    else:
+        poke(host, 1, value)
+
+
+@inline
+def same_bank(first: int, second: int, widest_bytes: int) -> bool:
+    """Of two addresses in data RAM: bit 15 picks the block, and bits 2:1 one of four 16-bit banks."""
+    return not (first ^ second) & (0xFFFF_8004 if widest_bytes == 4 else 0xFFFF_8006)
+
+
+@inline
+def contend(s: State, op: Op, address: int) -> None:
+    """The CPU and a transfer want one bank of the C6201 in one cycle (SPRU577 1.4.7)."""
+    while s.move_at == s.cycle and not s.ending:
+        t = s.transfers[s.moving]
+        widest = max(t.size_bytes, op.size_bytes)
+        if not same_bank(address, t.source.address, widest) and not same_bank(
+            address, t.target.address, widest
+        ):
+            return
+        if t.urgent:
+            stall(s, op, DMA, 1)
+            advance(s, s.cycle)
+        else:
+            s.move_at += 1
+            s.slip += 1
+            schedule(s)
+
+
+def guard(s: State, t: Transfer) -> None:
+    """Bound what is left of the frames that the CPU can race with."""
+    _bound(s, t, t.source)
+    _bound(s, t, t.target)
+
+
+def _bound(s: State, t: Transfer, side: Side) -> None:
+    last = side.address + (t.elements - 1) * side.step
+    low, high = min(side.address, last), max(side.address, last)
+    more = min(t.frames, t.guarded_frames) - 1
+    if more > 0:
+        within = (t.frame_elements - 1) * side.step
+        across = (more - 1) * (within + side.jump)
+        low = min(low, last + side.jump + min(0, within) + min(0, across))
+        high = max(high, last + side.jump + max(0, within) + max(0, across))
+    side.low, side.high = low, high + t.size_bytes if t.guarded_frames else low
+
+
+def _still_to_move(s: State, t: Transfer, side: Side, address: int, size_bytes: int) -> int:
+    first, elements, stride = side.address, t.elements, max(side.step, -side.step)
+    for _ in range(min(max(t.frames, 1), t.guarded_frames)):
+        if elements:
+            last = first + (elements - 1) * side.step
+            low = min(first, last)
+            if low < address + size_bytes and address < max(first, last) + t.size_bytes:
+                past_element = (address + size_bytes - 1 - low) % max(stride, 1)
+                if past_element < t.size_bytes + size_bytes - 1:
+                    return 1
+            first = last + side.jump
+        elements = t.frame_elements
+    return 0
+
+
+@inline
+def check_race(s: State, op: Op, address: int) -> None:
+    active = s.active
+    while active:
+        t = s.transfers[lowest_bit(active)]
+        active &= active - 1
+        if t.target.low < address + op.size_bytes and address < t.target.high:
+            _check_side(s, op, address, t, t.target, OVERWRITTEN if op.is_store else UNFILLED)
+        if op.is_store and t.source.low < address + op.size_bytes and address < t.source.high:
+            _check_side(s, op, address, t, t.source, UNSENT)
+
+
+def _check_side(s: State, op: Op, address: int, t: Transfer, side: Side, code: int) -> None:
+    if _still_to_move(s, t, side, address, op.size_bytes):
+        fail(s, code, op.address, address, op.size_bytes, t.channel, t.pc)
+
+
+def finish(s: State) -> int:
+    """After the return: run what will end by itself. Gives the cycles that this took."""
+    now = s.cycle
+    advance(s, now)
+    # Reloading, linking and chaining can go on for ever, so they get a limited number of rounds.
+    last = s.transfer_count + 4096
+    while s.move_at < NEVER and s.transfer_count < last and not dma.repeats(s, s.transfers[s.moving]):
+        now = s.move_at
+        advance(s, now + 1)
+    late, s.cycle = now - s.cycle, now
+    return late

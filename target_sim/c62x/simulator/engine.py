@@ -1,0 +1,261 @@
+"""Runs calls on a C62x: the part in Python, which steps in when the compiled model needs it."""
+
+import ctypes
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+from board_models.c62x import C62xBoard
+from target_sim.c62x import isa
+from target_sim.c62x.simulator import abi, faults, results
+from target_sim.c62x.simulator.chip import cpu, state, tally
+from target_sim.c62x.simulator.chip.state import B3, B15, NEVER
+from target_sim.c62x.simulator.code import RETURN_ADDRESS, Code
+from target_sim.c62x.simulator.device import Device
+from target_sim.c62x.simulator.translator import HOT_COUNT, Translator
+from target_sim.engine import Call, Execution, Fault, Span
+from target_sim.errors import ArgumentError
+from target_sim.image import Image
+
+MAX_TRACE_CYCLES = 100_000
+_SLICE_CYCLES = 5_000_000
+"""Between chances for Python's signal handlers and the progress bar."""
+_TRACE_MARGIN_CYCLES = 1_000_000
+"""More than translated code can run past the cycle at which it is to stop."""
+_MAX_CALLERS = 32
+
+
+class C62xEngine:
+    def __init__(self, image: Image, board: C62xBoard, hot_count: int | None = HOT_COUNT) -> None:
+        """A packet is translated once it has been interpreted `hot_count` times; with None, never."""
+        self._image, self._board = image, board
+        self._device = device = Device(board, image)
+        self._state, self._model = device.state, device.model
+        self._code = Code(device, image)
+        self._translator = Translator(device, self._code)
+        self._hot_count = NEVER if hot_count is None else hot_count
+        self._spans: tuple[Span, ...] = ()
+        self._data_page = next((s.address for s in [image.find("__c6xabi_DSBT_BASE")] if s), 0)
+        self._tally = device.address + state.State.tally.offset  # type: ignore[attr-defined]
+        self.read, self.write = device.read, device.write
+
+    def reset(self) -> None:
+        if self._code.volatile or self._state.code_changed:
+            self._forget_code()
+            self._code.volatile = self._state.watch_stores = False
+        self._device.reset()
+
+    def execute(self, call: Call) -> Execution:
+        s, address = self._state, self._device.address
+        window = _trace_window(call.settings.get("trace"))
+        self._device.set_clock(_clock_hz(call.settings.get("clock"), self._board))
+        registers = self._enter(call)
+        start, trace = s.cycle, []
+        try:
+            if window:
+                trace = self._trace(call, start, *window)
+            self._run(call, start, NEVER, self._hot_count)
+            end, notes = s.cycle, self._notes()
+            if s.active and (late := self._model.finish(address)):
+                notes.append(
+                    (None, f"a transfer ended {late:,} cycles after the return; they are not counted")
+                )
+            self._check(call, start, end)
+        except BaseException as error:
+            if isinstance(error, Fault) and not error.callers:
+                error.callers = self._callers()
+            self._abandon()
+            raise
+        s.cycle, finished = end, s.cycle
+        rows = self._model.gather(address)
+        s.cycle = finished
+        table = ctypes.string_at(self._tally, 8 * tally.COLUMNS * rows)
+        if abi.is_in_memory(call.result):
+            result = self.read(registers[abi.A3], call.result.size_bytes)
+        else:
+            result = abi.result_in(s.registers, call.result)
+        overhead_cycles = self._board.interrupts.overhead_cycles
+        return Execution(
+            result=result,
+            cycles=end - start,
+            instructions=s.instructions,
+            stack_peak_bytes=s.stack_high - 8 - s.stack_lowest,
+            counters=partial(
+                results.counters, table, self._code, self._image, self._spans, overhead_cycles, notes
+            ),
+            details=self._details(table, start, end) | ({"trace": trace} if window else {}),
+        )
+
+    def _enter(self, call: Call) -> list[int]:
+        s = self._state
+        self._set_spans(tuple(call.spans))
+        signature = self._image.signatures.get(call.entry.name)
+        # The last named argument of a variadic function is on the stack, with the rest.
+        in_registers = (
+            len(signature.parameters) - 1 if signature and signature.variadic else len(call.arguments)
+        )
+        registers, stack = abi.enter(call, in_registers)
+        if len(stack) > call.stack.size_bytes:
+            raise Fault("stack", call.entry.address, address=registers[B15])
+        registers[B3], registers[abi.B14] = RETURN_ADDRESS, self._data_page
+        self.write(registers[B15], stack)
+        s.registers[:] = registers
+        s.stack_low, s.stack_high, s.stack_lowest = (
+            call.stack.address,
+            registers[B15] + len(stack),
+            registers[B15],
+        )
+        s.frames[0].return_address = RETURN_ADDRESS
+        s.packet = s.source = s.shadow = s.depth = s.discard_pc = 0
+        s.branch, s.target, s.poll_pc = cpu.ENTRY, call.entry.address, -1
+        s.pair_count = s.event_count = s.wait_cycles = 0
+        s.transfer_count = s.transfer_bytes = s.transfer_cycles = 0
+        return registers
+
+    def _set_spans(self, spans: tuple[Span, ...]) -> None:
+        if spans == self._spans:
+            return
+        if len(spans) >= state.MAX_SPANS:
+            raise Fault("other", cause=f"the program has more than {state.MAX_SPANS:,} buffers")
+        for number, span in enumerate(spans, 1):
+            self._state.spans[number] = state.Span(
+                span.address, span.address + span.size_bytes, span.writable
+            )
+        self._spans, self._state.span_count = spans, len(spans) + 1
+
+    def _run(self, call: Call, start: int, until: int, hot_count: int) -> bool:
+        """To the return, which gives True, or to a cycle. When stepping, it stops after one packet."""
+        s, model, address = self._state, self._model, self._device.address
+        s.hot_count, until = hot_count, min(until, start + call.max_cycles + 1)
+        pause = s.cycle + _SLICE_CYCLES
+        while s.cycle < until:
+            if s.code_changed:
+                self._forget_code()
+            s.stop_at = min(until, pause)
+            model.refresh(address)
+            status = model.run(address)
+            while status == cpu.MISSING and not s.problem.code and not s.code_changed:
+                self._code.link()
+                status = model.run(address)
+            self._check(call, start, s.cycle)
+            if status == cpu.RETURNED:
+                return True
+            if status == cpu.HOT:
+                self._translator.translate()
+            elif status == cpu.SERVING:
+                s.served = 1
+                call.service(*(s.registers[number] for number in abi.ARGUMENT_REGISTERS[:3]))
+            elif s.stepping and status == cpu.STOPPED:
+                break
+            if s.cycle >= pause:
+                pause = s.cycle + _SLICE_CYCLES
+                if call.progress:
+                    call.progress(s.cycle - start)
+        return False
+
+    def _check(self, call: Call, start: int, now: int) -> None:
+        s = self._state
+        if s.problem.code:
+            raise faults.explain(self._device, self._spans)
+        if now - start > call.max_cycles:
+            raise Fault(
+                "limit", self._code.packets[s.idling or (s.packet if s.packet > 1 else s.source)].address
+            )
+
+    def _trace(self, call: Call, start: int, first: int, last: int) -> list[dict[str, Any]]:
+        """Every packet that is at work in those cycles. Its writes are those that land before the next."""
+        from target_sim.c62x.disassembler import format_instruction
+
+        s, rows = self._state, []
+        names = {
+            symbol.address: symbol.name
+            for symbol in self._image.symbols
+            if symbol.kind in ("function", "label")
+        }
+        returned = self._run(call, start, start + first - _TRACE_MARGIN_CYCLES, self._hot_count)
+        returned = returned or self._run(call, start, start + first - 1000, NEVER)
+        s.stepping = 1
+        while not returned and s.cycle <= start + last:
+            cycle, tick, s.landed = s.cycle, s.tick, 0
+            returned = self._run(call, start, NEVER, NEVER)
+            if s.tick > tick and s.source and s.cycle > start + first:
+                packet = self._code.packets[s.source]
+                addresses = {
+                    packet.address + 4 * n: packet.shape.instructions[n] for n in packet.shape.counted
+                }
+                rows.append({
+                    "cycle": cycle - start,
+                    "address": packet.address,
+                    "instructions": [format_instruction(each, at, names) for at, each in addresses.items()],
+                    "writes": {name: s.registers[n] for n, name in enumerate(isa.REGISTERS) if s.landed >> n & 1},
+                    "stall_cycles": s.cycle - cycle - (s.tick - tick),
+                })  # fmt: skip
+        s.stepping = 0
+        return rows
+
+    def _forget_code(self) -> None:
+        s = self._state
+        if s.packet:
+            s.source, s.branch, s.target, s.packet = 0, cpu.ENTRY, self._code.packets[s.packet].address, 0
+        self._code.forget()
+        self._translator.forget()
+
+    def _callers(self) -> list[int]:
+        s = self._state
+        depths = range(s.depth, max(s.depth - _MAX_CALLERS, 0), -1)
+        return [self._code.op_addresses[s.edges[s.frames[depth].edge].branch] for depth in depths]
+
+    def _abandon(self) -> None:
+        """Leave a machine that can be called again."""
+        s = self._state
+        s.problem.code = 1
+        self._model.gather(self._device.address)
+        s.problem.code = s.stepping = s.idling = s.served = 0
+        self._device.reset_controls()
+
+    def _notes(self) -> list[tuple[int | None, str]]:
+        s = self._state
+        notes: list[tuple[int | None, str]] = []
+        for slot in s.queue:
+            if slot.mask >> abi.A4 & 1:
+                notes.append(
+                    (self._code.op_addresses[slot.writers[abi.A4]], "this write to A4 lands after the return")
+                )
+        if s.discard_pc:
+            notes.append(
+                (s.discard_pc - 1, "invalidating L1D discards unwritten data, which the simulator keeps")
+            )
+        return notes
+
+    def _details(self, table: bytes, start: int, end: int) -> dict[str, Any]:
+        s, device = self._state, self._device
+        details: dict[str, Any] = {"clock_hz": device.clock_hz, "assumptions": []}
+        details["bank_conflicts"] = results.bank_conflicts(device, self._spans)
+        details["timeline"] = results.timeline(device, self._spans, start, end) if s.event_count else []
+        if s.transfer_count:
+            details["transfers"] = results.transfer_totals(device, table, self._spans)
+        if s.event_count > state.MAX_EVENTS:
+            details["assumptions"].append(
+                f"the timeline shows the first {state.MAX_EVENTS:,} of {s.event_count:,} events"
+            )
+        return details
+
+
+def _trace_window(setting: Any) -> tuple[int, int] | None:
+    match setting:
+        case None:
+            return None
+        case [Integral(), Integral()] if 0 <= setting[0] <= setting[1] < setting[0] + MAX_TRACE_CYCLES:
+            return int(setting[0]), int(setting[1])
+    fix = f"Give the first and the last cycle, as in trace=(0, 99), for at most {MAX_TRACE_CYCLES:,} cycles."
+    raise ArgumentError(f"cannot trace {setting!r}", fix=fix)
+
+
+def _clock_hz(setting: Any, board: C62xBoard) -> int:
+    if setting is None:
+        return board.clock_hz or 1
+    if not isinstance(setting, Real) or not 1e6 <= float(setting) <= 1e10:
+        raise ArgumentError(
+            f"the clock cannot be {setting!r}", fix="Give it in Hz, from 1 MHz to 10 GHz: clock=133e6."
+        )
+    return round(float(setting))

@@ -1,0 +1,91 @@
+"""Compiles IR for this machine and loads the result."""
+
+import ctypes
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from target_sim.c62x.simulator.native import lowering
+from target_sim.toolchain.cache import cached
+
+_DECLARATIONS = """
+declare i64 @llvm.ctlz.i64(i64, i1)
+declare i64 @llvm.cttz.i64(i64, i1)
+declare i64 @llvm.ctpop.i64(i64)
+declare i64 @llvm.fshr.i64(i64, i64, i64)
+declare void @llvm.memcpy.inline.p0.p0.i64(ptr, ptr, i64, i1)
+!0 = !{!"branch_weights", i32 1, i32 1000}
+"""
+_serial = itertools.count()
+
+
+@cache
+def _host() -> tuple[str, str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _machine(level: int) -> Any:
+    triple, cpu, features = _host()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=level, reloc="pic", codemodel="small")
+
+
+@cache
+def _linker() -> Any:
+    return llvm.create_lljit_compiler(_machine(1))
+
+
+def compile_ir(parts: Iterable[str], optimise: bool) -> bytes:
+    """An object file. Without `optimise` only the code generator improves the code, which is much quicker."""
+    machine = _machine(2 if optimise else 1)
+    with (
+        llvm.create_context() as context,
+        llvm.parse_assembly("\n".join([*parts, _DECLARATIONS]), context) as module,
+    ):
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        if optimise:
+            options = llvm.create_pipeline_tuning_options(speed_level=1)
+            builder = llvm.create_pass_builder(machine, options)
+            builder.getModulePassManager().run(module, builder)
+        return machine.emit_object(module)
+
+
+def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> Any:
+    """A mapping from the exports to their addresses. The code stays loaded for as long as it is held."""
+    library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name in exports:
+        library.export_symbol(name)
+    for name, address in imports.items():
+        library.import_symbol(name, address)
+    return library.link(_linker(), f"simulator{next(_serial)}")
+
+
+class Library:
+    """Functions of the subset and all that they call, compiled once and then kept in the build cache."""
+
+    def __init__(self, roots: Sequence[Callable[..., Any]], sources: Sequence[str]) -> None:
+        def make() -> tuple[list[str], bytes]:
+            functions, parts = list(roots), []
+            for function in functions:
+                text, called = lowering.define(function)
+                parts.append(text)
+                functions += [each for each in called if each not in functions]
+            return [lowering.symbol(each) for each in functions], compile_ir(parts, optimise=True)
+
+        key = "simulator", _host(), llvm.llvm_version_info
+        names, code = cached(key, tuple[list[str], bytes], make, sources)
+        self._loaded = load(code, names, {})
+
+    def address(self, function: Callable[..., Any]) -> int:
+        return self._loaded[lowering.symbol(function)]
+
+    def function(self, function: Callable[..., Any]) -> Callable[..., int]:
+        """For Python to call, with the root record's address and numbers."""
+        parameters = [ctypes.c_int64] * function.__code__.co_argcount
+        return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(self.address(function))
