@@ -8,6 +8,7 @@ from typing import Any
 
 from board_models import Board
 from board_models.c62x import C62xBoard
+from target_sim.c62x.simulator.engine import C62xEngine
 from target_sim.engine import Engine
 from target_sim.image import Image
 
@@ -15,7 +16,5 @@ settings: dict[str, Any] = {"trace": None, "clock": None}
 
 
 def boot(image: Image, board: Board) -> Engine:
-    from target_sim.c62x.simulator.engine import C62xEngine
-
     assert isinstance(board, C62xBoard)
     return C62xEngine(image, board)

@@ -3,7 +3,6 @@
 import struct
 from bisect import bisect_right
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 from target_sim.c62x import isa
@@ -15,11 +14,11 @@ from target_sim.c62x.simulator.chip.state import B15, PAGE_BITS, Op
 from target_sim.c62x.simulator.device import Device
 from target_sim.engine import SERVICE, Fault
 from target_sim.image import Image
+from target_sim.toolchain import libc
 
 RETURN_ADDRESS = 0xFFFF_FFE0
 """In B3 at the call. No memory lies there."""
-_KERNELS = Path(__file__).parents[3] / "c_kernels"
-_LIBRARY = (str(_KERNELS / "include"), str(_KERNELS / "runtime"))
+_is_library = lru_cache(libc.is_library)
 _FETCH = isa.FETCH_PACKET_BYTES
 
 
@@ -236,7 +235,7 @@ class Code:
             else:
                 (self.hidden_branches if kind == "control" else self.indirect_branches).add(number)
         if (op.is_branch or op.is_store or op.watch_stack) and (place := self._image.lines.locate(address)):
-            op.in_library = place.file.startswith(_LIBRARY)
+            op.in_library = _is_library(place.file)
             op.adjusts_stack |= place.file.endswith((".c", ".h"))
 
     @staticmethod

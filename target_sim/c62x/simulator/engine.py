@@ -7,6 +7,7 @@ from typing import Any
 
 from board_models.c62x import C62xBoard
 from target_sim.c62x import isa
+from target_sim.c62x.disassembler import format_instruction
 from target_sim.c62x.simulator import abi, faults, results
 from target_sim.c62x.simulator.chip import cpu, state, tally
 from target_sim.c62x.simulator.chip.state import B3, B15, NEVER
@@ -26,14 +27,13 @@ _MAX_CALLERS = 32
 
 
 class C62xEngine:
-    def __init__(self, image: Image, board: C62xBoard, hot_count: int | None = HOT_COUNT) -> None:
-        """A packet is translated once it has been interpreted `hot_count` times; with None, never."""
+    def __init__(self, image: Image, board: C62xBoard) -> None:
         self._image, self._board = image, board
         self._device = device = Device(board, image)
         self._state, self._model = device.state, device.model
         self._code = Code(device, image)
         self._translator = Translator(device, self._code)
-        self._hot_count = NEVER if hot_count is None else hot_count
+        self._hot_count = HOT_COUNT
         self._spans: tuple[Span, ...] = ()
         self._data_page = next((s.address for s in [image.find("__c6xabi_DSBT_BASE")] if s), 0)
         self._tally = device.address + state.State.tally.offset  # type: ignore[attr-defined]
@@ -164,8 +164,6 @@ class C62xEngine:
 
     def _trace(self, call: Call, start: int, first: int, last: int) -> list[dict[str, Any]]:
         """Every packet that is at work in those cycles. Its writes are those that land before the next."""
-        from target_sim.c62x.disassembler import format_instruction
-
         s, rows = self._state, []
         names = {
             symbol.address: symbol.name

@@ -47,10 +47,10 @@ _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "shl": 0, "ashr": 0, "or": 0, "xor": 0
 class Builder:
     def __init__(self, known_at: int | None = None) -> None:
         """`known_at` is the address of a root record whose fixed fields are to be taken as constants."""
-        self.lines = ["start:"]
+        self.lines = ["v0:"]
         """Of the block being written."""
         self._blocks = [self.lines]
-        self.block: str | None = "start"
+        self.block: str | None = "v0"
         """None where control cannot reach."""
         self._known_at = known_at
         self._names = 0
