@@ -144,7 +144,9 @@ class _Types:
             case "DW_TAG_base_type":
                 kind, signed = _ENCODINGS.get(_value(die, "DW_AT_encoding"), ("other", False))
                 kind = "other" if size > 8 else kind
-                return CType(kind, name, size, max(size, 1), signed, bits=_value(die, "DW_AT_bit_size", 0))
+                # Clang 19 records only the storage of a _BitInt. Ours is the 40-bit type.
+                bits = _value(die, "DW_AT_bit_size", 40 if name.endswith("_BitInt") and size == 8 else 0)
+                return CType(kind, name, size, max(size, 1), signed, bits=bits)
             case "DW_TAG_enumeration_type":
                 signed = self.of(die).signed or "DW_AT_type" not in die.attributes
                 return CType("int", f"enum {name}".strip(), size, size, signed)

@@ -15,7 +15,10 @@ from target_sim.options import BuildOptions
 from target_sim.toolchain import libc
 from target_sim.toolchain.cache import cached
 from target_sim.toolchain.clang import Output, assemble, clang, dialect_flags, link, user_flags
+from target_sim.toolchain.dialect import translate
 from target_sim.toolchain.elf import object_symbols, read_elf
+
+_LONG_BITS = "-D__TS_LONG_BITS__="
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,25 @@ class _Object(Struct):
 
 def user_file_flags(source: Path, options: BuildOptions, recipe: Recipe) -> list[str]:
     flags = [*recipe.flags, *user_flags(options, recipe.headers)]
-    return flags + ([*recipe.c_flags, *dialect_flags()] if _is_c(source) else [])
+    if not _is_c(source):
+        return flags
+    flags += [*recipe.c_flags, *dialect_flags()]
+    return [*flags, f"{_LONG_BITS}{options.long_bits}"] if options.long_bits else flags
 
 
 def compile_source(source: Path, flags: list[str]) -> Output:
     """An object file from C, LLVM IR or assembly; or IR text from C, if `flags` ask for it."""
     if source.suffix == ".ll":
         return clang(source, [*flags, "-x", "ir", "-c"])
-    return clang(source, [*flags, "-x", "c", "-c"]) if _is_c(source) else assemble(source, flags)
+    if not _is_c(source):
+        return assemble(source, flags)
+    if dialect_flags()[-1] in flags:
+        long_bits = next((int(flag.removeprefix(_LONG_BITS)) for flag in flags if _LONG_BITS in flag), None)
+        translation = translate(source, flags, long_bits)
+        if translation.changed or long_bits:
+            output = clang(source, [*flags, *translation.flags, "-x", "cpp-output", "-c"], translation.text)
+            return Output(output.data, (*translation.notes, *output.notes))
+    return clang(source, [*flags, "-x", "c", "-c"])
 
 
 def build_with_lld(sources: Sequence[Path], options: BuildOptions, recipe: Recipe) -> Image:

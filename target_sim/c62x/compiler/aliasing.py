@@ -1,0 +1,145 @@
+"""Which accesses may overlap: by the objects that their pointers come from, `restrict`, and C's type rules."""
+
+from typing import Any, NamedTuple
+
+from target_sim.c62x.compiler.nodes import Origin
+from target_sim.toolchain import llvm_ir
+
+LOCAL_RESTRICT = "__ts_restrict"
+
+
+class Root(NamedTuple):
+    """Where a pointer comes from."""
+
+    kind: str
+    """`stack`, `global`, `constant`, `restrict` (a parameter), `parameter` or `other`, as from memory."""
+    key: str
+    name: str
+    escapes: bool = True
+    """Whether a pointer of kind `other` could be a copy of it."""
+
+
+def _roots_overlap(a: Root, b: Root) -> bool:
+    if a == b:
+        return True
+    if "constant" in (a.kind, b.kind):
+        return False  # Whichever of the two accesses is a store is not to that.
+    for one, other in ((a, b), (b, a)):
+        if one.kind in ("stack", "restrict"):
+            return other.kind == "other" and one.escapes
+    return not a.kind == b.kind == "global"
+
+
+def may_alias(a: Any, b: Any) -> bool:
+    """For two `Origin`s, of which one is a store's."""
+    if (a.type and b.type and a.type != b.type) or a.scopes & b.outside or b.scopes & a.outside:
+        return False
+    return a.roots is None or b.roots is None or any(_roots_overlap(x, y) for x in a.roots for y in b.roots)
+
+
+def pointer_name(origin: Origin) -> str:
+    return " or ".join(sorted({root.name for root in origin.roots or () if root.name}))
+
+
+class Origins:
+    """The `Origin` of each access of one function."""
+
+    def __init__(self, module: llvm_ir.Module, function: llvm_ir.Function, names: dict[str, str]) -> None:
+        self.module, self.names = module, names
+        code = [made for block in function.blocks for made in block.instructions]
+        self.definitions = {made.name: made for made in code if made.name}
+        self.parameters = {
+            value.data: "stack" if "byval" in marks else "restrict" if "noalias" in marks else "parameter"
+            for value, marks in zip(function.parameters, function.attributes, strict=True)
+        }
+        self._traced: dict[str, frozenset[tuple[str, str]]] = {}
+        # An address that is only tested for its alignment goes nowhere.
+        passed_on = {
+            value.data
+            for made in code
+            if not _tests_bits(made)
+            for value in made.operands
+            if value.kind == "local"
+        }
+        leaks = [made for made in code if made.opcode != "ptrtoint" or made.name in passed_on]
+        self.escaped = {key for made in leaks for value in _captured(made) for _, key in self.trace(value)}
+
+    def trace(self, pointer: llvm_ir.Value) -> frozenset[tuple[str, str]]:
+        """The kind and key of each root, and of each local `restrict` on the way to one."""
+        if pointer.kind == "local" and pointer.data in self._traced:
+            return self._traced[pointer.data]
+        found, seen, pending = set(), set(), [pointer]
+        while pending:
+            value = pending.pop()
+            made = self.definitions.get(value.data) if value.kind == "local" else value.data
+            if value.kind == "global":
+                found.add(self._global(value.data))
+            elif value.kind == "local" and not made:
+                found.add((self.parameters[value.data], value.data))
+            elif not isinstance(made, llvm_ir.Instruction) or made.opcode == "inttoptr":
+                found.add(("any", ""))
+            elif made not in seen:
+                seen.add(made)
+                if made.opcode in ("phi", "select"):
+                    pending += made.operands[made.opcode == "select" :]
+                elif made.opcode in ("getelementptr", "freeze") or _is_marker(made):
+                    pending.append(made.operands[0])
+                    found |= {("local", made.name or "")} if _is_marker(made) else set()
+                else:
+                    found.add(("stack" if made.opcode == "alloca" else "other", made.name or ""))
+        if pointer.kind == "local":
+            self._traced[pointer.data] = frozenset(found)
+        return frozenset(found)
+
+    def _global(self, name: str) -> tuple[str, str]:
+        variable = self.module.globals.get(name)
+        if variable and "constant" in variable.flags:
+            return "constant", "@" + name
+        plain = variable and "alias" not in variable.flags
+        return ("global", "@" + name) if plain else ("any", "")
+
+    def of(self, pointer: llvm_ir.Value, metadata: dict[str, str]) -> Origin:
+        traced = self.trace(pointer)
+        roots = frozenset(
+            Root(
+                kind,
+                key,
+                key[1:].rpartition(".")[2] if key[0] == "@" else self.names.get(key, ""),
+                key in self.escaped,
+            )
+            for kind, key in traced
+            if kind not in ("local", "any")
+        )
+        items = self.module.metadata.items
+        tag = items(metadata.get("tbaa", ""))
+        scalar = items(tag[1])[0] if tag else None
+        return Origin(
+            None if ("any", "") in traced else roots,
+            None if scalar == '!"omnipotent char"' else scalar,
+            frozenset(items(metadata.get("alias.scope", ""))),
+            frozenset(items(metadata.get("noalias", ""))),
+        )
+
+
+def _is_marker(made: llvm_ir.Instruction) -> bool:
+    return made.opcode == "call" and made.operands[-1].data == LOCAL_RESTRICT
+
+
+def _tests_bits(made: llvm_ir.Instruction) -> bool:
+    if made.opcode in ("and", "urem", "srem"):
+        return made.operands[1].kind == "int" and 0 < made.operands[1].data <= 256
+    return made.opcode == "icmp" or made.opcode.startswith("dbg")
+
+
+def _captured(made: llvm_ir.Instruction) -> list[llvm_ir.Value]:
+    """The pointers of which the instruction may leave a copy somewhere."""
+    values = made.operands
+    if made.opcode == "call":
+        if _is_marker(made) or str(values[-1].data).startswith("llvm."):
+            return []
+        values = values[:-1]
+    elif made.opcode == "store":
+        values = values[:1]
+    elif made.opcode in ("load", "getelementptr", "icmp", "phi", "select", "ret") or "dbg" in made.opcode:
+        return []
+    return [value for value in values if value.type.kind == "ptr"]

@@ -1,0 +1,17 @@
+"""The order of the passes, and which run at each level."""
+
+from target_sim.c62x.compiler.flow import tidy
+from target_sim.c62x.compiler.graph import Graph
+from target_sim.c62x.compiler.predication import convert_ifs
+from target_sim.c62x.compiler.promotion import promote_slots
+from target_sim.c62x.compiler.ranges import narrow_phis
+
+
+def optimise(graph: Graph, opt: int) -> None:
+    tidy(graph)
+    promote_slots(graph)
+    narrow_phis(graph.blocks)
+    graph.refresh(simplify=True)
+    tidy(graph)
+    if opt >= 1:
+        convert_ifs(graph)
