@@ -16,7 +16,7 @@ BUILDS = pytest.mark.parametrize("fixed", [True, False], ids=["fixed", "float"])
 
 @pytest.fixture(scope="module")
 def hands():
-    return experiments.rendered_hands(10)
+    return experiments.rendered_hands(5) + experiments.rendered_hands(5, forearm=True)
 
 
 def disc(radius=60):

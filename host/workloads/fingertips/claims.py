@@ -13,19 +13,19 @@ from host.workloads.targets import Target, data_set, finding, time_claims
 from target_sim.errors import InputError
 
 PAPER_SECONDS = 4.36
-HANDS, SEEDS, RIVAL_HANDS = 15, 3, 10
+HANDS, SEEDS = 15, 3
 TIMED_IMAGE = "hand3_5_dif_seg_1_cropped.jpeg"
 
 Signed = tuple[int, np.ndarray]
 """How many fingers a sign extends, and its mask."""
 
 
-def real_hands(data: Path | None, name: str, every: int = 1) -> Iterator[Signed]:
+def real_hands(data: Path | None, name: str) -> Iterator[Signed]:
     """The people that no threshold was set on: Massey's 3 to 5, and HGR1's 4 to 6 in signs 1 to 5."""
     if (images := data_set(data, name)) is None:
         return
     pattern = "hand[345]_[0-9]_*" if name == "massey_asl" else "skin_masks/[1-5]_P_hgr1_id0[456]_*"
-    for file in [each for each in images.names if Path(each).match(pattern)][::every]:
+    for file in [each for each in images.names if Path(each).match(pattern)]:
         sign = int(Path(file).name.split("_")[name == "massey_asl"])
         yield sign if sign < 6 else 3, hand_mask(images.read(file, grey=True))
 
@@ -83,14 +83,14 @@ def _rendered_claims() -> Iterator[Claim]:
     note = f"Median {np.median(published.errors):.2f}. The search leaves out the palm and wrist."
     yield finding("fingertips.published.error", published.mean, "px", basis, note)
     yield finding("fingertips.best.error", best.mean, "px", basis, f"Median {np.median(best.errors):.2f}.")
-    ours = experiments.Trial(published.errors[:RIVAL_HANDS], 0)
+    for method, solver in ("published", experiments.published()), ("best", experiments.best()):
+        armed = experiments.trial(solver, experiments.rendered_hands(HANDS, forearm=True), SEEDS)
+        note = f"The same hands with forearms. Median {np.median(armed.errors):.2f}."
+        yield finding(f"fingertips.{method}.forearm.error", armed.mean, "px", basis, note)
     for name in "nsga2", "mocell":
-        rival = experiments.trial(experiments.rival(name), hands[:RIVAL_HANDS], SEEDS)
-        note = (
-            f"The paper: this error is above the published solver's, here {ours.mean:.2f}. Equal evaluations."
-        )
-        where = f"host: {RIVAL_HANDS} rendered hands, {SEEDS} seeds"
-        yield finding(f"fingertips.{name}.error", rival.mean, "px", where, note, ours.beats(rival))
+        rival = experiments.trial(experiments.rival(name), hands, SEEDS)
+        note = "The paper: this error is above the published solver's. Equal evaluations."
+        yield finding(f"fingertips.{name}.error", rival.mean, "px", basis, note, published.beats(rival))
     for parameter, values in experiments.SWEEPS.items():
         trials = experiments.sweep(parameter, hands, SEEDS)
         kind, holds = (

@@ -50,8 +50,9 @@ class Trial:
         return bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
-def rendered_hands(count: int) -> list[Hand]:
-    return [render_hand(FIRST_TEST_HAND + index, forearm=index % 2 == 1) for index in range(count)]
+def rendered_hands(count: int, forearm: bool = False) -> list[Hand]:
+    """The paper's hands end at the wrist."""
+    return [render_hand(FIRST_TEST_HAND + index, forearm) for index in range(count)]
 
 
 def trial(solver: Solver, hands: Sequence[Hand], seeds: int) -> Trial:

@@ -9,6 +9,7 @@ from scipy.signal import detrend
 from host.workloads.gait import silhouettes, template
 from target_sim.errors import InputError
 
+STRETCH_FRAMES = 50
 MIN_HEIGHT = 16
 MIN_FRAMES = 14
 """In fewer, noise can pass for two short steps."""
@@ -65,12 +66,20 @@ def _one_way(run: np.ndarray, centres: np.ndarray, height: float) -> Iterator[np
     yield run
 
 
+def _subtracted(frames: np.ndarray) -> Iterator[np.ndarray]:
+    """Each stretch has its own background, since light changes and tripods creep."""
+    for start in range(0, len(frames), STRETCH_FRAMES):
+        first = max(min(start - STRETCH_FRAMES, len(frames) - 3 * STRETCH_FRAMES), 0)
+        nearby = silhouettes.background_frames(frames[first : first + 3 * STRETCH_FRAMES])
+        empty = silhouettes.background(nearby)
+        yield from (silhouettes.silhouette(frame, empty) for frame in frames[start : start + STRETCH_FRAMES])
+
+
 def find_walks(frames: np.ndarray) -> list[Walk]:
     """`frames` are grey: a fixed camera's view, or silhouettes of either polarity."""
     filmed = not is_two_tone(frames)
     if filmed:
-        empty = silhouettes.background(silhouettes.background_frames(frames))
-        masks = np.array([silhouettes.silhouette(frame, empty) for frame in frames])
+        masks = np.array(list(_subtracted(frames)))
     else:
         masks = (frames > (int(frames.min()) + int(frames.max())) // 2).view(np.uint8)
         masks ^= np.uint8(masks[:, [0, -1]].mean() > 0.5)
