@@ -82,7 +82,7 @@ class Job:
     def _values(self, program: Program, function: str, args: Arguments, timed: Arguments) -> dict[str, Any]:
         signature = program.function(function)[1]
         parameters = {p.name: p.type for p in signature.parameters} if signature else {}
-        nested = _nest(args)
+        nested = nest(args)
         if timed:
             nested = {name: None for name in parameters if name in timed} | nested
         names = _in_call_order(list(nested), list(parameters), function)
@@ -92,7 +92,7 @@ class Job:
             """The same name with the same text is one array, not two that are alike."""
             text = args.get(name)
             return name in timed and (
-                name not in _nest(args) or (isinstance(text, str) and text == self.args.get(name))
+                name not in nest(args) or (isinstance(text, str) and text == self.args.get(name))
             )
 
         return {
@@ -122,7 +122,7 @@ class Job:
         return copy.deepcopy(given)
 
 
-def _nest(args: Arguments) -> dict[str, Any]:
+def nest(args: Arguments) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for name, value in args.items():
         *outer, last = str(name).split(".")
