@@ -48,6 +48,6 @@ def build(sources: Sequence[Path], board: Board, options: BuildOptions) -> Image
             from target_sim.native.portability import neon_error
 
             raise neon_error(sources) from None
-        return replace(image, notes=image.notes + long_notes(image, sources))
+        return replace(image, notes=image.notes + (() if options.long_bits else long_notes(image, sources)))
 
     return cached([sources, architecture(), options], Image, make, code=["native"])

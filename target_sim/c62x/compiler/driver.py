@@ -47,7 +47,6 @@ _LLVM_OPTIONS = (
     "-loop-load-elimination-scev-check-threshold=0",
     # Values carried round a loop would hide the neighbouring loads that we join into words.
     "-enable-load-in-loop-pre=false",
-    "-hexagon-vlcr=false",
 )
 _CODE = (
     "-fno-vectorize",
@@ -56,7 +55,7 @@ _CODE = (
     "-Xclang",
     "-fexperimental-assignment-tracking=disabled",
 )
-_INLINE_ASSEMBLY = re.compile(r"^module asm .*", re.MULTILINE)
+_LABEL_ADDRESS = re.compile(r"blockaddress\([^)]*\)")
 
 
 def compile_c(
@@ -110,19 +109,23 @@ def _declare(compiled: Compiled, path: Path, text: str, module: llvm_ir.Module) 
     from target_sim.toolchain.elf import read_elf
 
     lines = text.split("\n")
-    for function in module.functions.values():
+    for function in (function for function in module.functions.values() if function.blocks):
         code = [made for block in function.blocks for made in block.instructions]
-        if code:
-            kept = [
-                lines[made.row]
-                for made in function.blocks[0].instructions
-                if made.opcode in ("alloca", "dbg_declare")
-            ]
-            start = end = code[0].row
-            while lines[end] != "}":
-                end += 1
-            kept = [line for line in kept if "alloca" not in line or ", i32 %" not in line]
-            lines[start:end] = ["\n".join([*kept, "unreachable"])] + [""] * (end - start - 1)
+        slots = {
+            m.name: m.row for m in function.blocks[0].instructions if m.opcode == "alloca" and not m.operands
+        }
+        named = {*slots, *(parameter.data for parameter in function.parameters)}
+        declared = [
+            m.row for m in code if m.opcode == "dbg_declare" and m.operands and m.operands[0].data in named
+        ]
+        # Parameters are described only if the function has an instruction with a location.
+        located = next((f", !dbg {m.metadata['dbg']}" for m in reversed(code) if "dbg" in m.metadata), "")
+        body = [lines[row] for row in (*slots.values(), *declared)]
+        start = end = code[0].row
+        while lines[end] != "}":
+            lines[end], end = "", end + 1
+        lines[start] = "\n".join([*body, f"store volatile i32 0, ptr null{located}", "unreachable"])
+    lines = [_LABEL_ADDRESS.sub("null", line) if line.startswith("@") else line for line in lines]
     made = clang(path, [*_TARGET, "-c", "-x", "ir"], "\n".join(lines))
     image = read_elf(link([made.data], ["--unresolved-symbols=ignore-all", "--entry=0"]))
     compiled.signatures, compiled.variables, compiled.records = (

@@ -1,5 +1,6 @@
 """LLVM's operations on single integers and floats. What is too long to do in line calls a helper."""
 
+import re
 from collections.abc import Callable
 
 from target_sim.c62x.compiler.algebra import Algebra
@@ -12,40 +13,10 @@ Helper = Callable[[str, list[Words], int], Words]
 
 _FLOAT_HELPERS = {"fadd": "add", "fsub": "sub", "fmul": "mpy", "fdiv": "div"}
 _EXTREMES = {"smin": "MIN", "smax": "MAX", "umin": "MINU", "umax": "MAXU"}
-_LIBRARY = {"minnum": "fmin", "maxnum": "fmax", "roundeven": "rint"} | {
-    name: name
-    for name in [
-        "sqrt",
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "exp",
-        "exp2",
-        "exp10",
-        "log",
-        "log2",
-        "log10",
-        "pow",
-        "fma",
-        "ldexp",
-        "floor",
-        "ceil",
-        "trunc",
-        "rint",
-        "nearbyint",
-        "round",
-        "lround",
-        "llround",
-        "lrint",
-        "llrint",
-    ]
-}
+_RENAMED = {"minnum": "fmin", "maxnum": "fmax", "roundeven": "rint"}
+_LIBRARY = re.compile(
+    r"sqrt|a?(sin|cos|tan)h?|(exp|log)(2|10)?|pow|fma|ldexp|floor|ceil|trunc|nearbyint|l*(rint|round)"
+)
 
 
 class Scalars:
@@ -227,8 +198,8 @@ class Scalars:
         match name.split("."):
             case [word] if word in _EXTREMES:
                 return integers.extreme(_EXTREMES[word], a, b, bits)
-            case [word] if word in _LIBRARY:
-                return self.library(_LIBRARY[word], operands, types[0], result)
+            case [word] if word in _RENAMED or _LIBRARY.fullmatch(word):
+                return self.library(_RENAMED.get(word, word), operands, types[0], result)
             case ["abs"]:
                 a = integers.extend(a, bits, True)
                 # ABS saturates, so it will do unless the most negative word must come out as itself.
