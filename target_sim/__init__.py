@@ -8,6 +8,8 @@ from target_sim.errors import ArgumentError, BuildError, Error, InputError, Kern
 if TYPE_CHECKING:
     from target_sim import fixed as fixed
     from target_sim.boards import load_board as load_board
+    from target_sim.fixed.compare import compare as compare
+    from target_sim.fixed.tune import tune as tune
     from target_sim.machine import Machine as Machine
     from target_sim.memory.values import Address as Address
     from target_sim.program import Program as Program
@@ -22,6 +24,8 @@ _HOMES = {
     "Run": "run",
     "build": "program",
     "fixed": "fixed",
+    "compare": "fixed.compare",
+    "tune": "fixed.tune",
     "load_board": "boards",
 }
 

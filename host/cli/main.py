@@ -13,6 +13,9 @@ EXIT_BUDGET_BROKEN, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
 
 COMMANDS = {
     "profile": "Time one function and show where the cycles go.",
+    "compare": "Run a float and a fixed-point kernel on the same data: error beside cycles.",
+    "tune": "Find the shortest fixed-point formats for a float kernel.",
+    "reproduce": "Put each paper's claims beside our figures.",
     "run": "Train or apply a built-in workload on your own images or video.",
     "boards": "List the boards, their memories and the sources of their timings.",
 }

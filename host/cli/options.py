@@ -81,18 +81,19 @@ _SOURCE_OPTIONS = [
         "--max-cycles", default="1e10", callback=_cycle_count, metavar="N", help="Stop a longer run [1e10]."
     ),
 ]
+setup_option = click.option(
+    "--setup",
+    multiple=True,
+    callback=_setup,
+    metavar="'FUNCTION NAME=VALUE...'",
+    help="An untimed call that runs first. Parameters left out get the --arg of the same name.",
+)
 _BOARD_OPTIONS = [
     click.option("--board", "-b", default="xu4-a15", help="A board's name, or a board file [xu4-a15]."),
     pair_option(
         "--place", metavar="NAME=REGION", help="Where an array, the stack, a global or a section goes."
     ),
-    click.option(
-        "--setup",
-        multiple=True,
-        callback=_setup,
-        metavar="'FUNCTION NAME=VALUE...'",
-        help="An untimed call that runs first. Parameters left out get the --arg of the same name.",
-    ),
+    setup_option,
     click.option("--warm", is_flag=True, help="Time the second of two runs."),
     click.option("--clock", callback=_quantity("hertz"), metavar="RATE", help="Such as 1.4GHz."),
     click.option("--cores", metavar="N", help="On the XU4: how many cores share the work."),

@@ -1,0 +1,103 @@
+"""`target-sim compare`."""
+
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from host.cli.options import emit, job_options, pair_option, report_options
+from host.cli.real_values import integer_parameters, job_values, output_option, scale_option
+from target_sim.errors import ArgumentError, InputError, suggest
+
+if TYPE_CHECKING:
+    from target_sim.job import Job
+
+
+@contextmanager
+def _users_python(scripts: list[str]) -> Iterator[None]:
+    """What the user's Python prints stays out of the report, and what it raises gets its file and line."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except SyntaxError as error:
+        raise InputError(error.msg, error.filename, error.lineno) from None
+    except Exception as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in scripts]
+        if not frames:
+            raise
+        raise InputError(f"{type(error).__name__}: {error}", frames[-1].filename, frames[-1].lineno) from None
+
+
+def _functions(scripts: list[str]) -> dict[str, Any]:
+    from target_sim.files import read_text
+
+    for script in scripts:
+        read_text(script)
+    return {
+        name: item for script in scripts for name, item in runpy.run_path(script).items() if callable(item)
+    }
+
+
+@click.command("compare")
+@click.option(
+    "--float", "reference", required=True, metavar="NAME", help="The float kernel, in a C or .py FILE."
+)
+@click.option("--fixed", required=True, metavar="NAME", help="The fixed-point kernel, in C or assembly.")
+@pair_option("--format", "formats", metavar="NAME=Q1.15", help="How it holds an argument, or `return`.")
+@output_option
+@scale_option
+@click.option("--labels", metavar="FILE", help="True classes, to score the first output by recognition rate.")
+@click.option("--metric", metavar="NAME", help="A function in a .py FILE that scores a dict of outputs.")
+@job_options(function=False)
+@pair_option("--save", metavar="NAME=FILE", help="Save a fixed-point output as real values, in .npy or .csv.")
+@report_options
+def command(
+    job: "Job",
+    reference: str,
+    fixed: str,
+    formats: dict[str, str],
+    outputs: tuple[str, ...],
+    scales: dict[str, str],
+    labels: str | None,
+    metric: str | None,
+    save: dict[str, str],
+    as_json: bool,
+    html: str | None,
+) -> None:
+    """Run a float and a fixed-point kernel on the same real-valued arguments, and report error beside cycles."""
+    from target_sim.fixed.compare import compare
+    from target_sim.fixed.formats import Format
+    from target_sim.inputs.values import parse_value, save_array
+
+    scripts = [str(source) for source in job.sources if str(source).lower().endswith(".py")]
+    program = replace(job, sources=[source for source in job.sources if source not in scripts]).build()
+    with _users_python(scripts):
+        functions = _functions(scripts)
+        if metric and metric not in functions:
+            raise ArgumentError(f"no .py file here defines '{metric}'", fix=suggest(metric, functions))
+        whole = set() if reference in functions else integer_parameters(program, reference)
+        whole |= {name for name in formats.keys() & job.args.keys() if job.args[name].lower().endswith(".wav")
+                  and Format.parse(formats[name]).fraction_bits <= 0}  # fmt: skip
+        args, setup = job_values(job, scales, whole)
+        result = compare(
+            *(program, functions.get(reference, reference), fixed, args),
+            formats=formats,
+            outputs=outputs,
+            metric=functions.get(metric or ""),
+            labels=labels and parse_value(labels, "labels"),
+            setup=setup,
+            place=job.place,
+            warm=job.warm,
+            max_cycles=job.max_cycles,
+            settings=job.settings,
+        )
+    for name, path in save.items():
+        if name not in result.outputs:
+            raise ArgumentError(f"there is no output '{name}' to save", fix=suggest(name, result.outputs))
+        save_array(path, result.outputs[name].values)
+    emit(result, as_json, html)

@@ -1,0 +1,1 @@
+"""Face recognition by kernel PCA, after Liu Song and Tan Jianjun."""

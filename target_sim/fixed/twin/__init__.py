@@ -1,0 +1,1 @@
+"""The host twin: users' C as it is, with probes added to its unoptimised LLVM IR."""
