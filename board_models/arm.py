@@ -105,6 +105,8 @@ class SharedCache(Cache, frozen=True, kw_only=True):
     """What a hit here adds to a hit in L1."""
     line_cycles: Annotated[float, Meta(ge=1, le=1000)]
     """Time for which one line holds the path to L1."""
+    banks: Count
+    """How many cores it can serve at that rate at once."""
     prefetch_lines: Annotated[int, Meta(ge=0, le=64)]
     """How many strides the prefetcher runs ahead within a page; 0 turns it off."""
 

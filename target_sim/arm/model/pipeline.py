@@ -1,0 +1,423 @@
+"""The two pipelines. Each takes the trace's micro-operations in program order and works out their times.
+
+A cycle is charged to the instruction that ends the wait for it: the one that retires in it on the
+out-of-order core, and the one that issues in it on the in-order core.
+"""
+
+from typing import Any
+
+from target_sim.arm.model import branches, memory
+from target_sim.arm.model.jit import block_at, compiled, inlined, larger, micro_at, span_at, words_at
+from target_sim.arm.records import (
+    ADDRESS_WORD,
+    BLOCK_WORD,
+    CALENDAR,
+    FORWARDS,
+    LINE_BITS,
+    LINE_BYTES,
+    PAGE_BITS,
+    QUEUE,
+    WINDOW,
+    WORD_MASK,
+    ZERO_WORD,
+    Cause,
+    Role,
+    Stop,
+)
+
+_DEPENDENCY, _PIPE, _BRANCH, _FETCH = (int(Cause[name]) for name in ("DEPENDENCY", "PIPE", "BRANCH", "FETCH"))
+_READ, _WRITE, _MISALIGNED, _LIMIT = (int(Stop[name]) for name in ("READ", "WRITE", "MISALIGNED", "LIMIT"))
+
+
+@inlined
+def _fail(core: Any, stop: int, micro: Any, address: int) -> None:
+    if not core.stop:
+        core.stop, core.stop_address, core.stop_detail = stop, micro.address, address
+        core.stop_size = micro.size_bytes
+
+
+@compiled
+def _locate(core: Any, micro: Any, address: int) -> bool:
+    """Finds the span of an access that has left its last one. False if the access does not happen."""
+    end = address + micro.size_bytes
+    low, high = 0, core.span_count + 1  # the spans lie between two empty ones
+    while high - low > 1:
+        middle = low + high >> 1
+        low, high = (middle, high) if span_at(core.spans, middle).start <= address else (low, middle)
+    storing, covered, index = micro.role == Role.STORE, address, low
+    while covered < end and index <= core.span_count:
+        span = span_at(core.spans, index)
+        if not span.start <= covered < span.end or (storing and not span.writable):
+            break
+        covered, index = span.end, index + 1
+    micro.span = low if covered > address else 0
+    if covered >= end:
+        return True
+    if storing:
+        micro.span = 0
+        _fail(core, _WRITE, micro, address)
+        return False
+    # Spans and a page on either side of them are mapped.
+    before, after = span_at(core.spans, low), span_at(core.spans, high)
+    near_before = low > 0 and end - 1 >> PAGE_BITS <= (before.end - 1 >> PAGE_BITS) + 1
+    near_after = high <= core.span_count and address >> PAGE_BITS >= (after.start >> PAGE_BITS) - 1
+    mapped = address >> PAGE_BITS > 0 and (near_before or near_after)
+    if micro.role == Role.LOAD and not mapped:
+        _fail(core, _READ, micro, address)
+    elif micro.role == Role.LOAD and not micro.stray:
+        micro.stray = covered
+    return mapped
+
+
+@inlined
+def _address(core: Any, micro: Any, words: Any) -> int:
+    """The address of an access, checked and counted; -1 if it does not happen."""
+    if micro.other_word != ZERO_WORD and not words[micro.other_word]:
+        return -1
+    address = words[micro.word] + micro.offset & WORD_MASK
+    span = span_at(core.spans, micro.span)
+    if address < span.start or address + micro.size_bytes > span.end:
+        if not _locate(core, micro, address):
+            return -1
+        span = span_at(core.spans, micro.span)
+    if address & micro.align_mask:
+        _fail(core, _MISALIGNED, micro, address)
+    if micro.role == Role.STORE:
+        span.written_bytes += micro.size_bytes
+    elif micro.role == Role.LOAD:
+        span.read_bytes += micro.size_bytes
+    return address
+
+
+@inlined
+def _splits(micro: Any, address: int) -> int:
+    boundary = micro.split_bytes + 0 * address
+    return 1 if (address & boundary - 1) + micro.size_bytes > boundary and boundary < 128 else 0
+
+
+@inlined
+def _forwarded(core: Any, address: int, size_bytes: int, word: int) -> int:
+    """When the last store to a word lets a load of these bytes issue."""
+    slot = word & FORWARDS - 1
+    stored = core.forward_bytes[slot]
+    overlaps = (stored >> 8 < address + size_bytes) & (address < (stored >> 8) + (stored & 255))
+    return core.forward_times[slot] if overlaps else 0
+
+
+@compiled
+def _load_second_line(core: Any, line: int, time: int) -> int:
+    return memory.load(core, line, time)
+
+
+@inlined
+def _load(core: Any, micro: Any, address: int, time: int) -> int:
+    last = address + micro.size_bytes - 1
+    arrival = memory.load(core, address >> LINE_BITS, time)
+    if last >> LINE_BITS != address >> LINE_BITS:
+        arrival = max(arrival, _load_second_line(core, last >> LINE_BITS, time))
+    return arrival
+
+
+@compiled
+def _store_second_line(core: Any, address: int, size_bytes: int, time: int) -> int:
+    return memory.store(core, address, size_bytes, time)
+
+
+@inlined
+def _store(core: Any, micro: Any, address: int, time: int, data_time: int) -> int:
+    end = address + micro.size_bytes
+    for word in range(address >> 2, end + 3 >> 2):
+        core.forward_bytes[word & FORWARDS - 1] = address << 8 | micro.size_bytes
+        core.forward_times[word & FORWARDS - 1] = data_time + core.forward_cycles
+    boundary = min(end, (address | LINE_BYTES - 1) + 1)
+    time = memory.store(core, address, boundary - address, time)
+    return _store_second_line(core, boundary, end - boundary, time) if boundary < end else time
+
+
+@inlined
+def _operands_ready(core: Any, micro: Any) -> int:
+    ready, reads, delays = core.ready, micro.reads, micro.read_delays
+    time = larger(ready[reads[0]] - delays[0], ready[reads[1]] - delays[1])
+    time = larger(time, ready[reads[2]] - delays[2])
+    index = 3
+    while index < micro.read_count:
+        time = larger(time, ready[reads[index & 15]] - delays[index & 15])
+        index += 1
+    return time
+
+
+@inlined
+def _data_ready(core: Any, micro: Any) -> int:
+    time, index = 0, 0 + micro.read_count
+    while index < micro.data_end:
+        time = larger(time, core.ready[micro.reads[index & 15]])
+        index += 1
+    return time
+
+
+@inlined
+def _stores_ready(core: Any, micro: Any, address: int) -> int:
+    first = _forwarded(core, address, micro.size_bytes, address >> 2)
+    if micro.size_bytes <= 4:
+        return first
+    return larger(first, _forwarded(core, address, micro.size_bytes, address + micro.size_bytes - 1 >> 2))
+
+
+@inlined
+def _write_results(core: Any, micro: Any, time: int) -> None:
+    core.ready[micro.writes[0]] = time + micro.write_delays[0]
+    index = 1
+    while index < micro.write_count:
+        core.ready[micro.writes[index & 15]] = time + micro.write_delays[index & 15]
+        index += 1
+
+
+@compiled
+def _divide_cycles(micro: Any, words: Any) -> int:
+    """What the length of the quotient adds."""
+    dividend, divisor = words[micro.word] + micro.offset & WORD_MASK, 0 + words[micro.other_word]
+    if micro.role == Role.SIGNED_DIVIDE:
+        dividend, divisor = min(dividend, (1 << 32) - dividend), min(divisor, (1 << 32) - divisor)
+    bits = 0
+    while divisor and divisor << bits <= dividend:
+        bits += 1
+    return (bits + micro.bits_per_cycle - 1) // micro.bits_per_cycle
+
+
+@inlined
+def _stall(micro: Any, cause: int, cycles: int) -> None:
+    micro.cycles += cycles
+    micro.stalls[cause & 7] += cycles
+
+
+@inlined
+def _fetch(core: Any, block: Any, cycle: int) -> int:
+    line, last = block.address >> LINE_BITS, block.end - 1 >> LINE_BITS
+    if line == core.fetch_line:
+        line += 1
+    while line <= last:
+        cycle = memory.fetch(core, line, cycle)
+        line += 1
+    core.fetch_line = last
+    return cycle
+
+
+@inlined
+def _book(core: Any, pipe: int, time: int, cycles: int) -> int:
+    """Takes the pipe's first free cycles from `time` on. An entry is a cycle, then a bit for each pipe."""
+    bit, start = 1 << pipe, -1
+    while cycles:
+        taken = core.busy[time & CALENDAR - 1] ^ time << 8
+        taken = taken if taken < 256 else 0
+        if not taken & bit:
+            core.busy[time & CALENDAR - 1] = time << 8 | taken | bit
+            start = time if start < 0 else start
+            cycles -= 1
+        time += 1
+    return start
+
+
+@inlined
+def _queue_free(core: Any, pipe: int) -> int:
+    return core.queues[pipe * QUEUE + (core.queue_heads[pipe] & QUEUE - 1) & 255]
+
+
+@inlined
+def _enqueue(core: Any, pipe: int, time: int) -> None:
+    """A queue is a ring of the times at which its entries come free, in rising order."""
+    head = core.queue_heads[pipe] + 1
+    core.queue_heads[pipe] = head
+    position = head + core.queue_sizes[pipe] - 1
+    while position > head:
+        earlier = core.queues[pipe * QUEUE + (position - 1 & QUEUE - 1) & 255]
+        if earlier <= time:
+            break
+        core.queues[pipe * QUEUE + (position & QUEUE - 1) & 255] = earlier
+        position -= 1
+    core.queues[pipe * QUEUE + (position & QUEUE - 1) & 255] = time
+
+
+@compiled
+def run_out_of_order(core: Any, trace: int, end: int) -> None:
+    cycle, used, retired, sequence, turn = core.cycle, core.used, core.retired, core.sequence, core.turn
+    width, window, micros = core.width, core.window, core.micros
+    while trace < end:
+        words = words_at(trace)
+        block = block_at(core.blocks, words[BLOCK_WORD])
+        block.executed += 1
+        core.sequence = sequence
+        fetched = _fetch(core, block, cycle)
+        if fetched > cycle:
+            cycle, used = fetched, 0
+            _stall(micro_at(micros, block.first), _FETCH, max(cycle - retired, 0))
+            retired = max(retired, cycle)
+        done = retired
+        for index in range(block.first, block.last):
+            micro = micro_at(micros, index)
+            # Dispatch: in order, when the window and the pipe's queue have room.
+            turn ^= micro.pipe != micro.other_pipe
+            pipe = (micro.other_pipe if turn else micro.pipe) & 7
+            room = larger(core.retires[sequence - window & WINDOW - 1], _queue_free(core, pipe))
+            used += micro.slots
+            dispatch = larger(cycle + (used > width), room)
+            used = 0 + micro.slots if dispatch > cycle else used
+            cycle = dispatch
+            ready = larger(cycle, _operands_ready(core, micro))
+
+            cause, busy, extra, address = _DEPENDENCY, 0 + micro.busy, 0, -1
+            if micro.role >= Role.DIVIDE:
+                extra = _divide_cycles(micro, words)
+            elif micro.role:
+                address = _address(core, micro, words)
+                # Stores issue in order, and no load passes one whose address is unknown.
+                ready = larger(ready, core.store_issue)
+                if address >= 0:
+                    extra = _splits(micro, address)
+                    if micro.role == Role.LOAD:
+                        ready = larger(ready, _stores_ready(core, micro, address))
+            issue = _book(core, pipe, ready, busy + extra)
+            start = issue + extra
+            done = start + micro.latency
+            if address >= 0:
+                core.sequence = sequence
+                arrival = start
+                if micro.role == Role.STORE:
+                    data = larger(start, _data_ready(core, micro))
+                    arrival = _store(core, micro, address, start, data)
+                    core.store_issue, done = issue, larger(arrival, data) + 1
+                elif micro.role == Role.LOAD:
+                    arrival = _load(core, micro, address, start)
+                    done = arrival + micro.latency
+                else:
+                    core.accepted = start
+                    _load(core, micro, address, start)
+                    arrival = core.accepted
+                    done = arrival + 1
+                if arrival > start:
+                    cause = core.cause
+                    span_at(core.spans, micro.span).stall_cycles += max(done - retired - 1, 0)
+                    start = arrival if micro.role == Role.LOAD else start
+            _write_results(core, micro, start)
+            _enqueue(core, pipe, issue + 1)
+
+            advance = larger(done - retired, 0)
+            micro.cycles += advance
+            if advance > 1:
+                micro.stalls[(_PIPE if not cause and issue > ready else cause) & 7] += advance - 1
+            retired += advance
+            core.retires[sequence & WINDOW - 1] = retired
+            sequence += 1
+
+        trace += 4 * block.words
+        target = 0 + words_at(trace)[ADDRESS_WORD]
+        micro = micro_at(micros, block.last - 1)
+        if core.stop:
+            break
+        if block.flow:
+            if not branches.predict(core, block, target):
+                core.mispredicts += 1
+                cycle, used = done + core.mispredict_cycles, 0
+                _stall(micro, _BRANCH, max(cycle - retired, 0))
+                retired = max(retired, cycle)
+            elif target != block.end:
+                cycle, used = larger(cycle + 1, core.last_taken + core.taken_cycles), 0
+                core.last_taken = cycle
+            if target != block.end:
+                branches.follow(core, block, target, retired)
+        if retired > core.deadline:
+            _fail(core, _LIMIT, micro, 0)
+            break
+    core.cycle, core.used, core.retired, core.sequence, core.turn = cycle, used, retired, sequence, turn
+
+
+@compiled
+def run_in_order(core: Any, trace: int, end: int) -> None:
+    """`cycle` is the first in which nothing has issued; if `pairable`, the one before has room for more."""
+    cycle, pairable, sequence, micros = core.cycle, core.pairable, core.sequence, core.micros
+    while trace < end:
+        words = words_at(trace)
+        block = block_at(core.blocks, words[BLOCK_WORD])
+        block.executed += 1
+        core.sequence = sequence
+        fetched = _fetch(core, block, cycle)
+        if fetched > cycle:
+            _stall(micro_at(micros, block.first), _FETCH, fetched - cycle)
+            cycle, pairable = fetched, 0
+        for index in range(block.first, block.last):
+            micro = micro_at(micros, index)
+            ready = larger(cycle - (pairable & micro.second), _operands_ready(core, micro))
+            pipe = micro.pipe & 7
+            # Units that come in pairs are never the limit: two slots cannot ask more of them.
+            free = core.pipe_free[pipe] if micro.pipe == micro.other_pipe else 0
+            issue = larger(ready, free)
+            start, extra, cause = issue, 0, _PIPE if free > ready else _DEPENDENCY
+            if micro.role >= Role.DIVIDE:
+                extra = _divide_cycles(micro, words)
+                start += extra
+            elif micro.role:
+                address = _address(core, micro, words)
+                if address >= 0:
+                    sequence += 1
+                    core.sequence = sequence
+                    extra = _splits(micro, address)
+                    if micro.role == Role.STORE:
+                        issue = larger(issue, _data_ready(core, micro) - 1)
+                        accepted = _store(core, micro, address, issue, issue)
+                        start = accepted
+                    else:
+                        issue = larger(issue, _stores_ready(core, micro, address))
+                        core.accepted = issue
+                        start = _load(core, micro, address, issue)
+                        accepted = core.accepted
+                        if start > accepted and micro.role == Role.LOAD and start >= core.miss_ready:
+                            core.miss_ready, core.miss_cause, core.miss_span = start, core.cause, micro.span
+                    if accepted > issue:
+                        span_at(core.spans, micro.span).stall_cycles += accepted - issue
+                        _stall(micro, core.cause, accepted - max(issue, cycle))
+                        cycle, issue = cycle + accepted - max(issue, cycle), accepted
+                    start += extra
+            _write_results(core, micro, start)
+            if micro.role and start > issue + extra:
+                _keep_address_early(core, micro, issue)
+            core.pipe_free[pipe] = issue + micro.busy + extra
+
+            if issue > cycle:
+                # A wait that a miss is still behind is that miss's.
+                if core.miss_ready > cycle and (issue >= core.miss_ready or issue - cycle > 8):
+                    cause = core.miss_cause
+                    span_at(core.spans, core.miss_span).stall_cycles += issue - cycle
+                micro.stalls[cause & 7] += issue - cycle
+            pairable = micro.first & (issue >= cycle) & (extra == 0)
+            following = larger(cycle, issue + micro.slots + extra)
+            micro.cycles += following - cycle
+            cycle = following
+
+        trace += 4 * block.words
+        target = 0 + words_at(trace)[ADDRESS_WORD]
+        micro = micro_at(micros, block.last - 1)
+        if core.stop:
+            break
+        if block.flow:
+            bubble = 0
+            if not branches.predict(core, block, target):
+                core.mispredicts += 1
+                bubble, pairable = core.mispredict_cycles, 0
+            elif target != block.end:
+                bubble, pairable = larger(core.last_taken + core.taken_cycles - cycle, 0), 0
+                core.last_taken = cycle + bubble
+            _stall(micro, _BRANCH, bubble)
+            cycle += bubble
+            if target != block.end:
+                branches.follow(core, block, target, cycle)
+        if cycle > core.deadline:
+            _fail(core, _LIMIT, micro, 0)
+            break
+    core.cycle, core.retired, core.pairable, core.sequence = cycle, cycle, pairable, sequence
+
+
+@inlined
+def _keep_address_early(core: Any, micro: Any, issue: int) -> None:
+    """A base register that a load updates does not wait for the data. It is the load's last result."""
+    if micro.updates_base:
+        last = micro.write_count - 1 & 15
+        core.ready[micro.writes[last]] = issue + micro.write_delays[last]
