@@ -258,7 +258,7 @@ class _Symbolic:
         if not operands or not isinstance(operands[0], Register) or name[0] == "v":
             return {}
         shift = operands.pop() if isinstance(operands[-1], Shift) else None
-        if len(operands) > 2 and isinstance(operands[-2], int) and not op.kind == "bit_field":
+        if len(operands) > 2 and isinstance(operands[-2], int) and op.kind != "bit_field":
             return {}  # an immediate written with its rotation
         last = self._operand(operands[-1], shift)
         first = self._operand(operands[-2]) if len(operands) > 1 else None

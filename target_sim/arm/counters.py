@@ -12,7 +12,7 @@ from target_sim.engine import Counters, Counts, Span, Traffic
 
 CAUSES = {
     Cause.DEPENDENCY: "dependency",
-    Cause.PIPE: "pipe busy",
+    Cause.PIPE: "pipe",
     Cause.BRANCH: "branch",
     Cause.FETCH: "fetch",
     Cause.TLB: "TLB miss",

@@ -14,8 +14,8 @@ from target_sim.arm.records import PAGE_BITS, PAGE_BYTES
 from target_sim.arm.tables import address_of, reserve
 from target_sim.image import Image
 
-EXIT = 0xFFFF_F000
-"""The return address of a call from Python."""
+EXIT = 0xFFFF_8800
+"""The return address of a call from Python. Unicorn needs the bytes before it to be executable too."""
 
 _PAGES = 1 << 32 - PAGE_BITS
 _NEON_ENABLE = 1 << 30
@@ -61,7 +61,7 @@ class Emulator:
         self.memory.reshape(-1, PAGE_BYTES)[touched] = 0
         self._pages[touched] &= np.uint8(0xFF ^ records.TOUCHED)
         self.tracer["touched_count"] = 0
-        self.cpu.ctl_flush_tlb()
+        self.cpu.ctl(unicorn.UC_CTL_TLB_FLUSH, unicorn.UC_CTL_IO_WRITE)
         for start, end in self._written:
             self.memory[start:end] = 0
         self._load_image()
