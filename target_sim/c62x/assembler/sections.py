@@ -183,10 +183,10 @@ def _pad(packets: list[Packet], words: int) -> None:
     As in GNU as, 1, 2 and 4 NOPs go to the last packet that starts on 8, 16 and 32 bytes. That keeps every
     alignment that was asked for earlier.
     """
+    starts = [packet.offset for packet in packets]
     for count in (1, 2, 4):
         if words & count:
-            aligned = [index for index, packet in enumerate(packets) if packet.offset % (8 * count) == 0]
-            index = aligned[-1] if aligned else 0
+            index = max((index for index, start in enumerate(starts) if start % (8 * count) == 0), default=0)
             packets[index].padding += count
             for later in packets[index + 1 :]:
                 later.offset += 4 * count

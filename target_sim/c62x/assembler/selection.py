@@ -68,8 +68,6 @@ def select(statement: Statement, evaluate: Evaluate) -> Choices:
     for form, spelt in _spellings(name, arguments, letter):
         try:
             instruction = _match(form, spelt, statement)
-            if side and instruction.side != int(side) - 1:
-                raise _wrong_side(instruction, statement)
             if cross and not instruction.cross:
                 raise _Mismatch(
                     6, f"no operand comes over the cross path that .{statement.unit} names", "Drop the X."
@@ -155,7 +153,9 @@ def _address(mnemonic: str, text: str, evaluate: Evaluate) -> _Argument:
     address = Address(
         require_register(written.base), 0, False, written.subtract, written.modify, written.post
     )
-    if (index := parse_register(written.offset)) is not None:
+    # GCC reaches a global that is named like a register as *+B14(a4).
+    on_page = written.in_bytes and address.base == _PAGE_POINTER
+    if (index := parse_register(written.offset)) is not None and not on_page:
         if index >> 4 != address.base >> 4:
             raise BuildError(f"the base and the offset of '{text}' must be in one register file")
         if written.in_bytes and size_bytes > 1:
@@ -266,13 +266,15 @@ def _match(form: Form, arguments: Sequence[_Argument], statement: Statement) -> 
         _check_value(form, operand, argument, name)
     values = tuple(argument.value for argument in arguments)
     if address := next((value for value in values if isinstance(value, Address)), None):
+        _check_side(Instruction(form, values, address.base >> 4), statement)
         return Instruction(form, values, address.base >> 4)
     files = [
         (operand, argument, argument.value >> 4)
         for operand, argument in pairs
         if operand.type in ("register", "long") and isinstance(argument.value, int)
     ]
-    side = 1 if form.side_b_only else files[-1][2] if files else int("2" in statement.unit)
+    side = 1 if form.side_b_only else files[-1][2] if files else int("2" in statement.unit[:2])
+    _check_side(Instruction(form, values, side), statement)
     for operand, argument, file in files:
         if file != side and not operand.cross:
             raise _unreachable(form, argument.text, side, name)
@@ -302,7 +304,9 @@ def _unreachable(form: Form, register: str, side: int, name: str) -> _Mismatch:
     )
 
 
-def _wrong_side(instruction: Instruction, statement: Statement) -> _Mismatch:
+def _check_side(instruction: Instruction, statement: Statement) -> None:
+    if "21"[instruction.side] not in statement.unit[:2]:
+        return
     unit, name = f".{statement.unit}", statement.mnemonic
     if address := instruction.address:
         cause = (
@@ -312,7 +316,7 @@ def _wrong_side(instruction: Instruction, statement: Statement) -> _Mismatch:
         cause = f"this form of {name} runs on .S2 only, not on {unit}"
     else:
         cause = f"{unit} cannot write {statement.operands[-1]}, which is in the other register file"
-    return _Mismatch(5, cause, f"Use {instruction.unit}{'X' * instruction.cross}.")
+    raise _Mismatch(5, cause, f"Use {instruction.unit}.")
 
 
 def _explain(statement: Statement, name: str, letter: str, failures: Sequence[_Mismatch]) -> BuildError:

@@ -86,6 +86,7 @@ class Reader:
         return self.read_text(text, str(path))
 
     def read_text(self, text: str, file: str) -> Iterator[Statement]:
+        self._symbols.gnu = self.gnu
         return self._run(self._lines(text, file))
 
     def constant(self, text: str) -> int:
@@ -271,6 +272,8 @@ class Reader:
         name = self._expand(label) if label else ""
         if name != label and not re.fullmatch(expressions.SYMBOL, name):
             raise BuildError(f"'{label}' cannot be a label, as it stands for '{name}'")
+        if parse_register(name) is not None and not self.gnu:
+            raise BuildError(f"{name} is a register, so it cannot be a label")
         self._seen.add(name)
         return name
 

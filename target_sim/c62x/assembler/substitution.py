@@ -14,7 +14,9 @@ MAX_DEPTH = 32
 MAX_STEPS = 1_000_000
 """Bounds the time that expansion takes. A substitution is one step, and an expanded line four or more."""
 
-_WORD = re.compile(rf"{STRINGS[False]}|{CHARACTER}|(?<![\w.$])([A-Za-z_$][\w$]*)")
+_WORDS = {
+    gnu: re.compile(rf"{string}|{CHARACTER}|(?<![\w.$])([A-Za-z_$][\w$]*)") for gnu, string in STRINGS.items()
+}
 _FORCED = re.compile(r":([A-Za-z_$][\w$]*)(?:\(([^:]{1,200})\))?:")
 _FUNCTION = re.compile(
     r"\$(symlen|symcmp|firstch|lastch|isdefed|ismember|iscons|isname|isreg)\s*\(([^()]*)\)"
@@ -27,6 +29,7 @@ class Substitutions:
         self.values: ChainMap[str, str] = ChainMap()
         """The innermost macro's parameters come first, and the file's symbols last."""
         self._constant, self._is_defined = constant, is_defined
+        self.gnu = False
         self._steps = 0
 
     def spend(self, steps: int) -> None:
@@ -71,7 +74,7 @@ class Substitutions:
 
         if "$" in text and not active:
             text = _FUNCTION.sub(lambda call: str(int(self._call(call[1], call[2]))), text)
-        return _bounded(_WORD.sub(replace, text)) if any(self.values.maps) else text
+        return _bounded(_WORDS[self.gnu].sub(replace, text)) if any(self.values.maps) else text
 
     def _call(self, function: str, text: str) -> int:
         names = split_operands(text)

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from target_sim.c62x.assembler import expressions
 from target_sim.c62x.assembler.expressions import Unresolved
-from target_sim.c62x.assembler.operands import parse_register
 from target_sim.c62x.assembler.sections import Mark, Position, Section
 from target_sim.c62x.assembler.syntax import Statement
 from target_sim.c62x.objects import Definition, Expression
@@ -34,8 +33,6 @@ class SymbolTable:
         self._statements: dict[str, Statement] = {}
 
     def define(self, name: str, value: Mark | Expression, statement: Statement) -> None:
-        if parse_register(name) is not None:
-            raise BuildError(f"{name} is a register, so it cannot be a label")
         reassigned = name in self.constants and name not in self.marks and not isinstance(value, Mark)
         if (earlier := self._statements.get(name)) and not reassigned:
             fix = "In a macro, end the label with '?'." if statement.origin else ""
