@@ -1,5 +1,6 @@
 """The outcome of one call."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 from board_models import Board
 from target_sim.diagnosis import note_at, stray_read_note
 from target_sim.engine import Counters, Execution, Span
+from target_sim.files import PathName, write_file
 from target_sim.image import Note, Symbol
 from target_sim.profile.costs import FunctionCost, LineCost, LoopCost, Profile, stall_totals
 from target_sim.profile.footprint import Memory, measure_memory
@@ -123,9 +125,32 @@ class Run(Reportable):
 
         return assumptions(self)
 
+    @property
+    def advice(self) -> list[Note]:
+        """What to try, by source line, largest gain first."""
+        from target_sim.report.advice import advise
+
+        return advise(self)
+
+    def save(self, path: PathName) -> None:
+        """As JSON, which `diff` reads."""
+        write_file(path, json.dumps(self.to_dict(), indent=1))
+
+    def save_callgrind(self, path: PathName) -> None:
+        """For KCachegrind and callgrind_annotate."""
+        from target_sim.report.exports import callgrind
+
+        write_file(path, callgrind(self))
+
+    def save_chrome_trace(self, path: PathName) -> None:
+        """For Perfetto."""
+        from target_sim.report.exports import chrome_trace
+
+        write_file(path, json.dumps(chrome_trace(self)))
+
     def to_dict(self) -> dict[str, Any]:
         names = "function result cycles seconds instructions clock_hz start assumptions stalls"
-        names += " lines loops functions memory notes output details"
+        names += " lines loops functions memory notes advice output details"
         head = {"schema": SCHEMA, "board": self.board.name, "model_error": self.board.error_fraction or None}
         return head | {name: plain(getattr(self, name)) for name in names.split()}
 

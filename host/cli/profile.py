@@ -27,9 +27,11 @@ def _cycle_range(context: click.Context, option: click.Parameter, text: str | No
     "--trace", callback=_cycle_range, metavar="FIRST:LAST", help="On the DSPs: list these cycles' packets."
 )
 @pair_option("--save", metavar="NAME=FILE", help="Save an array after the run, as .npy, .csv or .png.")
+@click.option("--callgrind", metavar="FILE", help="Also write the profile for KCachegrind.")
+@click.option("--chrome-trace", metavar="FILE", help="Also write a trace for Perfetto.")
 @report_options
 def command(
-    job: "Job", trace: tuple[int, int] | None, save: dict[str, str], as_json: bool, html: str | None
+    job: "Job", trace: tuple[int, int] | None, save: dict[str, str], callgrind: str | None, chrome_trace: str | None, as_json: bool, html: str | None
 ) -> None:
     """Time one function of C, assembly or a linked ELF file, and show where the cycles go."""
     import numpy as np
@@ -53,4 +55,8 @@ def command(
         run = job.call(program, values, progress)
     for name, path in save.items():
         save_array(path, arrays[name])
+    if callgrind:
+        run.save_callgrind(callgrind)
+    if chrome_trace:
+        run.save_chrome_trace(chrome_trace)
     emit(run, as_json, html)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from target_sim.engine import Counters, Counts, Edge
 from target_sim.image import Image, Location, LoopFeedback, Symbol
 from target_sim.profile.flow import Cycle, find_loops
+from target_sim.profile.sources import source_line
 
 STALL_BOUND_SHARE = 0.3
 """Stalls are named as the limit once they take this share of the cycles."""
@@ -30,6 +31,8 @@ class LineCost(Cost, frozen=True, kw_only=True):
     """Code with no source line is gathered by function, with `file` and `line` None."""
 
     function: str
+    source: str
+    """The line's text."""
 
 
 class FunctionCost(Cost, frozen=True, kw_only=True):
@@ -47,6 +50,7 @@ class LoopCost(Cost, frozen=True, kw_only=True):
     function: str
     address: int
     depth: int
+    innermost: bool
     trips: int
     """Passes through the machine code's loop, each of which may do several of the source's iterations."""
     entries: int
@@ -82,7 +86,9 @@ class Profile:
         for members in groups.values():
             hottest = max(members, key=self.counters.cycles.__getitem__)
             name = self.owners[self.owner_of[hottest]].name
-            costs.append(LineCost(function=name, **self._sum(np.array(members), self.locations[hottest])))
+            place = self.locations[hottest]
+            source = source_line(place) if place else ""
+            costs.append(LineCost(function=name, source=source, **self._sum(np.array(members), place)))
         return sorted(costs, key=lambda cost: -cost.cycles)
 
     @cached_property
@@ -151,6 +157,7 @@ class Profile:
             function=self.owners[owner].name,
             address=int(addresses[loop.header]),
             depth=loop.depth,
+            innermost=not inner,
             trips=loop.trips,
             entries=loop.entries,
             call_cycles=call_cycles,

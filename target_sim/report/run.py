@@ -1,15 +1,14 @@
 """The report on one run: the answer, its assumptions, where the time went, and memory."""
 
-from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
-from target_sim.errors import Error
-from target_sim.files import read_text
 from target_sim.profile.costs import Cost, LoopCost
 from target_sim.profile.footprint import Allocation
+from target_sim.report import views
+from target_sim.report.advice import advise
+from target_sim.report.roofline import roofline
 from target_sim.report.document import Block, Bullets, Code, Document, Section, Table
-from target_sim.report.units import format_bytes, format_hz, format_seconds, format_share
+from target_sim.report.units import format_bytes, format_hz, format_joules, format_seconds, format_share, format_stalls
 from target_sim.run import Run
 
 _STARTS = {
@@ -21,13 +20,20 @@ _STARTS = {
 
 def run_document(run: Run, full: bool) -> Document:
     rows = 30 if full else 8
+    timed, advice = bool(run.cycles), advise(run)
+    drawn = full and timed
     sections = [
         Section("Notes", [Bullets([str(note) for note in run.notes])] if run.notes else []),
-        Section("Cycles by cause", _causes(run)),
+        Section("Advice", [Bullets([str(note) for note in advice])] if advice else []),
+        Section("Cycles by cause", _causes(run, drawn)),
         Section("Functions", _functions(run, rows)),
         Section("Loops", _loops(run, rows)),
-        Section("Lines", [lines_table(run, rows)] if run.lines else []),
-        Section("Memory", _memory(run, rows)),
+        Section("Loop schedules", views.loop_grids(run) if drawn else []),
+        Section("Lines", [lines_table(run, rows)] if timed else []),
+        Section("Source", list(views.listings(run)) if drawn else []),
+        Section("Roofline", roofline(run) if drawn else []),
+        Section("Memory", [*[views.memory_map(run)] * drawn, *_memory(run, rows)] if timed else []),
+        Section("Timeline", views.timeline(run) if drawn else []),
         Section("Trace", _trace(run)),
         Section("Printed by the kernel", [Code(run.output)] if run.output else []),
     ]
@@ -41,7 +47,7 @@ def verdict(run: Run) -> str:
         return f"ran natively, so there is no timing{returned}"
     time = f"{format_seconds(run.seconds)}: {run.cycles:,} cycles at {format_hz(run.clock_hz)}"
     energy = run.details.get("energy_joules")
-    spent = f", about {format_seconds(energy)[:-1]}J" if energy else ""
+    spent = f", about {format_joules(energy)}" if energy else ""
     return f"{time}, {run.instructions:,} instructions{spent}{returned}"
 
 
@@ -66,38 +72,12 @@ def lines_table(run: Run, rows: int) -> Table:
     return Table(
         ["line", "cycles", "share", "stalls", "source"],
         [
-            [_place(line) or line.function, *_cycles(line, run), stall_summary(line), _source(line)[:48]]
+            [_place(line) or line.function, *_cycles(line, run), format_stalls(line.stalls, line.cycles), line.source[:48]]
             for line in run.lines[:rows]
             if line.cycles
         ],
         left=(0, 3, 4),
     )
-
-
-def stall_summary(cost: Cost) -> str:
-    """The two main causes, as shares of the cost's own cycles."""
-    shares = [(cause, cycles / cost.cycles) for cause, cycles in list(cost.stalls.items())[:2]]
-    return ", ".join(f"{cause} {share:.0%}" for cause, share in shares if share >= 0.005)
-
-
-def source_lines(file: str) -> Sequence[str]:
-    """Empty if the file is gone, as the sources of a prebuilt ELF may be."""
-    path = Path(file)
-    return _read_lines(path, path.stat().st_mtime_ns) if path.is_file() else ()
-
-
-@lru_cache(maxsize=32)
-def _read_lines(path: Path, version: int) -> Sequence[str]:
-    try:
-        return read_text(path).split("\n")
-    except Error:
-        return ()
-
-
-def _source(cost: Cost) -> str:
-    lines = source_lines(cost.file) if cost.file and cost.line else ()
-    text = lines[cost.line - 1] if cost.line and cost.line <= len(lines) else ""
-    return " ".join("".join(c if c.isprintable() else " " for c in text[:400]).split())
 
 
 def _place(cost: Cost) -> str:
@@ -115,11 +95,11 @@ def cycles_by_cause(run: Run) -> dict[str, int]:
     }
 
 
-def _causes(run: Run) -> list[Block]:
+def _causes(run: Run, drawn: bool) -> list[Block]:
     if not run.cycles or not run.stalls:
         return []
     rows = [[cause, f"{n:,}", format_share(n, run.cycles)] for cause, n in cycles_by_cause(run).items()]
-    return [Table(["cause", "cycles", "share"], rows)]
+    return [views.cause_strip(cycles_by_cause(run)) if drawn else Table(["cause", "cycles", "share"], rows)]
 
 
 def _functions(run: Run, rows: int) -> list[Block]:
@@ -162,7 +142,6 @@ def _loop_details(loop: LoopCost) -> list[str]:
             lines.append(f"    not pipelined: {feedback.limit}")
         if uses := ", ".join(f"{unit} {count}" for unit, count in feedback.resources.items() if count):
             lines.append(f"    uses in a trip: {uses}")
-        lines += [f"    {note}" for note in feedback.advice]
     return lines
 
 
@@ -177,8 +156,6 @@ def _memory(run: Run, rows: int) -> list[Block]:
         stalls = f"{item.stall_cycles:,}" if item.stall_cycles else ""
         return [item.name, item.kind, item.region, f"{item.address:#010x}", size, *moved, stalls]
 
-    if run.cycles is None:
-        return []
     largest = sorted(memory.buffers, key=lambda buffer: -buffer.size_bytes)[: 4 * rows]
     items = [b for b in memory.buffers if b in largest and b.name != ".ARM.exidx"]
     items += memory.symbols[: rows // 2]

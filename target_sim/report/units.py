@@ -1,6 +1,6 @@
 """Figures as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def _scaled(value: float, units: Sequence[tuple[float, str]]) -> str:
@@ -22,3 +22,13 @@ def format_hz(rate_hz: float) -> str:
 
 def format_share(part: float, whole: float) -> str:
     return f"{part / whole:.1%}" if whole else "-"
+
+
+def format_joules(joules: float) -> str:
+    return _scaled(joules, [(1, "J"), (1e-3, "mJ"), (1e-6, "uJ"), (1e-9, "nJ")])
+
+
+def format_stalls(stalls: Mapping[str, int], cycles: int) -> str:
+    """The first two causes, as shares of `cycles`."""
+    shares = [(cause, lost / cycles) for cause, lost in list(stalls.items())[:2]]
+    return ", ".join(f"{cause} {share:.0%}" for cause, share in shares if share >= 0.005)

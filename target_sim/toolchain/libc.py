@@ -81,6 +81,7 @@ def library_flags(headers: str) -> list[str]:
     ]
 
 
+@cache
 def is_library(file: str) -> bool:
     """Whether a source file is ours or the toolchain's, and so not the place for a user to look."""
     return any(
