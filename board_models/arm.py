@@ -190,3 +190,8 @@ class ArmBoard(Board, frozen=True, kw_only=True):
         for name, timing in self.instructions.items():
             for pipe in set(timing.pipes) - set(self.pipeline.pipes):
                 raise ValueError(f"instructions.{name} names the pipe '{pipe}', which pipeline.pipes lacks")
+
+    def roofs(self, clock_hz: int) -> tuple[float, dict[str, float]]:
+        dram_cycles = max(self.dram.read_line_ns, 1e-3) * 1e-9 * clock_hz
+        lines = {"L2": 64 / self.l2.line_cycles, "DRAM": 64 / dram_cycles}
+        return self.pipeline.width, {"L1 loads": self.pipeline.vector_load_bytes, **lines}

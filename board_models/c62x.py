@@ -162,3 +162,12 @@ class C62xBoard(Board, frozen=True, kw_only=True):
         prefer = tuple(name for name in self.layout.prefer if name in regions or name not in self.regions)
         force_setattr(self, "layout", replace(self.layout, prefer=prefer))
         force_setattr(self, "regions", regions)
+
+    def roofs(self, clock_hz: int) -> tuple[float, dict[str, float]]:
+        """Eight units, of which two move a word each."""
+        sdram = self.emif.sdram.read
+        return 8, {
+            "on chip": 8,
+            "SDRAM by DMA": 4 / sdram.element_cycles,
+            "SDRAM": 4 / (1 + sdram.stall_cycles),
+        }

@@ -61,3 +61,7 @@ class Board(Table, frozen=True, kw_only=True):
     """The model's mean absolute error, where it has been measured."""
     regions: dict[str, Region] = {}
     layout: Layout
+
+    def roofs(self, clock_hz: int) -> tuple[float, dict[str, float]] | None:
+        """The most instructions a cycle, and the most bytes a cycle that the CPU gets from each memory."""
+        return None

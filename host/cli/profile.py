@@ -31,7 +31,13 @@ def _cycle_range(context: click.Context, option: click.Parameter, text: str | No
 @click.option("--chrome-trace", metavar="FILE", help="Also write a trace for Perfetto.")
 @report_options
 def command(
-    job: "Job", trace: tuple[int, int] | None, save: dict[str, str], callgrind: str | None, chrome_trace: str | None, as_json: bool, html: str | None
+    job: "Job",
+    trace: tuple[int, int] | None,
+    save: dict[str, str],
+    callgrind: str | None,
+    chrome_trace: str | None,
+    as_json: bool,
+    html: str | None,
 ) -> None:
     """Time one function of C, assembly or a linked ELF file, and show where the cycles go."""
     import numpy as np

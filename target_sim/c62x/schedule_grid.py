@@ -18,7 +18,11 @@ def schedule_rows(image: Image, addresses: Sequence[int]) -> list[list[str]]:
         word = section.data[address - section.address :][:4] if section else b""
         instruction = decode(int.from_bytes(word, "little"))
         if instruction and instruction.unit:
-            words = [w for w in format_instruction(instruction, address).split() if not w.startswith(instruction.unit)]
+            words = [
+                w
+                for w in format_instruction(instruction, address).split()
+                if not w.startswith(instruction.unit)
+            ]
             head = 1 + (instruction.predicate is not None)
             cells[instruction.unit] = f"{' '.join(words[:head])}\n{''.join(words[head:])}"
         cycles = max(cycles, instruction.cycles if instruction else 1)

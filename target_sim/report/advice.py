@@ -84,8 +84,18 @@ def _library_calls(run: Run) -> Iterator[Item]:
     for (source, target, _, _, cycles), callee in zip(
         profile.calls.tolist(), profile.owner_indices(np.asarray(profile.calls[:, 1])).tolist(), strict=True
     ):
-        caller, home, name = image.lines.locate(source), image.lines.locate(target), profile.owners[callee].name
-        if caller and home and not is_library(caller.file) and is_library(home.file) and "ts_copy" not in name:
+        caller, home, name = (
+            image.lines.locate(source),
+            image.lines.locate(target),
+            profile.owners[callee].name,
+        )
+        if (
+            caller
+            and home
+            and not is_library(caller.file)
+            and is_library(home.file)
+            and "ts_copy" not in name
+        ):
             advice = next(text for pattern, text in _FOR_LIBRARY.items() if re.search(pattern, name))
             groups.setdefault(advice, []).append((cycles, caller, name))
     for advice, calls in groups.items():

@@ -12,7 +12,18 @@ from target_sim.errors import InputError
 from target_sim.files import PathName, write_file
 from target_sim.report.document import Chart
 
-COLOURS = ("#2f6fb0", "#e08a1e", "#3a9b6e", "#c8473f", "#8464b5", "#a87148", "#d171a8", "#2fa5b5", "#9a9a2c", "#7c8794")
+COLOURS = (
+    "#2f6fb0",
+    "#e08a1e",
+    "#3a9b6e",
+    "#c8473f",
+    "#8464b5",
+    "#a87148",
+    "#d171a8",
+    "#2fa5b5",
+    "#9a9a2c",
+    "#7c8794",
+)
 
 _STYLE: Any = {
     "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
@@ -75,8 +86,14 @@ def _draw_bars(axes: Any, chart: Chart) -> list[Any]:
     for index, series in enumerate(chart.series):
         rows = np.array([labels.index(str(label)) for label in series.x]) - 0.4 + (index + 0.5) * thickness
         handles.append(axes.barh(rows, series.y, thickness))
-        axes.bar_label(handles[-1], [f"{y:,.0f}" if abs(y) >= 1000 else f"{y:.3g}" for y in series.y], padding=3)
-    axes.set(xlabel=_literal(chart.y_label), ylabel=_literal(chart.x_label), xscale="log" if chart.log_y else "linear")
+        axes.bar_label(
+            handles[-1], [f"{y:,.0f}" if abs(y) >= 1000 else f"{y:.3g}" for y in series.y], padding=3
+        )
+    axes.set(
+        xlabel=_literal(chart.y_label),
+        ylabel=_literal(chart.x_label),
+        xscale="log" if chart.log_y else "linear",
+    )
     axes.set_yticks(range(len(labels)), [_literal(label[:48]) for label in labels])
     axes.invert_yaxis()
     axes.margins(x=0.15)

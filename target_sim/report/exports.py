@@ -36,12 +36,25 @@ def callgrind(run: Run) -> str:
         return lines.locate(profile.owners[owner].address) or _UNKNOWN
 
     calls: dict[int, list[list[int]]] = {}
-    for row, callee in zip(profile.calls.tolist(), profile.owner_indices(profile.calls[:, 1]).tolist(), strict=True):
+    for row, callee in zip(
+        profile.calls.tolist(), profile.owner_indices(profile.calls[:, 1]).tolist(), strict=True
+    ):
         calls.setdefault(row[0], []).append([*row[1:], callee])
-    out = ["# callgrind format", "version: 1", "creator: target-sim", f"cmd: {run.function} on {run.board.name}"]
-    out += ["positions: instr line", f"events: {' '.join(events)}", f"summary: {_numbers(costs.sum(0).tolist())}"]
+    out = [
+        "# callgrind format",
+        "version: 1",
+        "creator: target-sim",
+        f"cmd: {run.function} on {run.board.name}",
+    ]
+    out += [
+        "positions: instr line",
+        f"events: {' '.join(events)}",
+        f"summary: {_numbers(costs.sum(0).tolist())}",
+    ]
     current, file = None, ""
-    rows = zip(counters.addresses.tolist(), profile.owner_of.tolist(), profile.locations, costs.tolist(), strict=True)
+    rows = zip(
+        counters.addresses.tolist(), profile.owner_of.tolist(), profile.locations, costs.tolist(), strict=True
+    )
     for address, owner, location, cost in rows:
         place = location or _UNKNOWN
         if owner != current:
@@ -52,7 +65,10 @@ def callgrind(run: Run) -> str:
             out.append(f"fi={name('file', file)}")
         out.append(f"{address:#x} {place.line} {_numbers(cost)}")
         for target, count, _, cycles, callee in calls.get(address, ()):
-            out += [f"cfi={name('file', home(callee).file)}", f"cfn={name('function', profile.owners[callee].name)}"]
+            out += [
+                f"cfi={name('file', home(callee).file)}",
+                f"cfn={name('function', profile.owners[callee].name)}",
+            ]
             out += [f"calls={count} {target:#x} {home(callee).line}", f"{address:#x} {place.line} {cycles}"]
     return "\n".join(out) + "\n"
 
@@ -73,7 +89,16 @@ def chrome_trace(run: Run) -> dict[str, Any]:
         events.append({"ph": "M", "pid": 1, "tid": thread, "name": "thread_name", "args": {"name": lane}})
         for label, start, end in spans:
             timing = {"ts": start * microseconds, "dur": (end - start) * microseconds}
-            events.append({"ph": "X", "pid": 1, "tid": thread, "name": label, **timing, "args": {"cycles": round(end - start)}})
+            events.append(
+                {
+                    "ph": "X",
+                    "pid": 1,
+                    "tid": thread,
+                    "name": label,
+                    **timing,
+                    "args": {"cycles": round(end - start)},
+                }
+            )
     return {"traceEvents": events, "displayTimeUnit": "ns"}
 
 

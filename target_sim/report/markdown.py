@@ -6,7 +6,11 @@ from target_sim.report.document import Block, Bullets, Code, Document, Table
 
 
 def render_markdown(document: Document) -> str:
-    parts = [f"## {_text(document.title)}", f"**{_text(document.verdict)}**", _block(Bullets(document.assumptions))]
+    parts = [
+        f"## {_text(document.title)}",
+        f"**{_text(document.verdict)}**",
+        _block(Bullets(document.assumptions)),
+    ]
     for section in document.sections:
         if blocks := list(filter(None, map(_block, section.blocks))):
             parts += [f"### {_text(section.title)}", *blocks]

@@ -16,7 +16,12 @@ def roofline(run: Run) -> list[Block]:
     ridges = [peak / bandwidth for bandwidth in bandwidths.values()]
     x = np.sort([min(*ridges, intensity) / 4, *ridges, max(*ridges, intensity) * 3])
     series = [
-        Series(f"{name}: {bandwidth:.3g} bytes a cycle", x.tolist(), np.minimum(peak, x * bandwidth).tolist(), guide=True)
+        Series(
+            f"{name}: {bandwidth:.3g} bytes a cycle",
+            x.tolist(),
+            np.minimum(peak, x * bandwidth).tolist(),
+            guide=True,
+        )
         for name, bandwidth in bandwidths.items()
     ]
     series.append(Series(run.function, [intensity], [rate]))

@@ -8,7 +8,14 @@ from target_sim.report import views
 from target_sim.report.advice import advise
 from target_sim.report.roofline import roofline
 from target_sim.report.document import Block, Bullets, Code, Document, Section, Table
-from target_sim.report.units import format_bytes, format_hz, format_joules, format_seconds, format_share, format_stalls
+from target_sim.report.units import (
+    format_bytes,
+    format_hz,
+    format_joules,
+    format_seconds,
+    format_share,
+    format_stalls,
+)
 from target_sim.run import Run
 
 _STARTS = {
@@ -72,7 +79,12 @@ def lines_table(run: Run, rows: int) -> Table:
     return Table(
         ["line", "cycles", "share", "stalls", "source"],
         [
-            [_place(line) or line.function, *_cycles(line, run), format_stalls(line.stalls, line.cycles), line.source[:48]]
+            [
+                _place(line) or line.function,
+                *_cycles(line, run),
+                format_stalls(line.stalls, line.cycles),
+                line.source[:48],
+            ]
             for line in run.lines[:rows]
             if line.cycles
         ],

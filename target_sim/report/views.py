@@ -22,7 +22,10 @@ MAX_GRIDS, MAX_GRID_ROWS = 12, 96
 
 def stacked(parts: Mapping[str, float], notes: Mapping[str, str]) -> list[Segment]:
     ends = accumulate(parts.values())
-    return [Segment(name, end - size, end, notes[name]) for (name, size), end in zip(parts.items(), ends, strict=True)]
+    return [
+        Segment(name, end - size, end, notes[name])
+        for (name, size), end in zip(parts.items(), ends, strict=True)
+    ]
 
 
 def cause_strip(causes: Mapping[str, int]) -> Strips:
@@ -43,7 +46,10 @@ def memory_map(run: Run) -> Strips:
             label = f"{name}: {format_bytes(memory.regions[name])} used"
             lanes.append(Lane(label, stacked(sizes, notes), memory.regions[name]))
         elif inside:
-            starts = {b.name: b.address - region.address + (b.kind == "stack") * (b.size_bytes - sizes[b.name]) for b in inside}
+            starts = {
+                b.name: b.address - region.address + (b.kind == "stack") * (b.size_bytes - sizes[b.name])
+                for b in inside
+            }
             segments = [Segment(label, at, at + sizes[label], notes[label]) for label, at in starts.items()]
             label = f"{name}: {format_bytes(memory.regions[name])} of {format_bytes(region.size_bytes)}"
             lanes.append(Lane(label, segments, region.size_bytes))
@@ -53,14 +59,19 @@ def memory_map(run: Run) -> Strips:
 def timeline(run: Run) -> list[Block]:
     lanes: dict[str, list[Segment]] = {}
     for event in run.details.get("timeline", ()):
-        lanes.setdefault(event["lane"], []).append(Segment(event["label"], event["start_cycle"], event["end_cycle"]))
+        lanes.setdefault(event["lane"], []).append(
+            Segment(event["label"], event["start_cycle"], event["end_cycle"])
+        )
     if len(lanes) < 2 or not run.cycles:
         return []
     views: list[Block] = []
     # With hundreds of transfers the whole run is a blur, so its start is shown enlarged too.
     starts = sorted(segment.start for segments in lanes.values() for segment in segments)
     for end in (run.cycles, *starts[40:41] * (len(starts) > 120)):
-        cut = {name: [s._replace(end=min(s.end, end)) for s in parts if s.start < end] for name, parts in lanes.items()}
+        cut = {
+            name: [s._replace(end=min(s.end, end)) for s in parts if s.start < end]
+            for name, parts in lanes.items()
+        }
         views.append(Strips([Lane(name, parts, end) for name, parts in cut.items()], f"Cycles 0 to {end:,}."))
     return views
 
@@ -93,7 +104,9 @@ def listings(run: Run) -> Iterator[Listing]:
             row_text = text_lines[number - 1][:300] if number <= len(text_lines) else ""
             if cost := costs.get((file, number)):
                 share, stalls = cost.cycles / (run.cycles or 1), format_stalls(cost.stalls, cost.cycles)
-                rows.append(SourceLine(number, row_text, share, cost.cycles, stalls, assembly.get((file, number), ())))
+                rows.append(
+                    SourceLine(number, row_text, share, cost.cycles, stalls, assembly.get((file, number), ()))
+                )
             else:
                 rows.append(SourceLine(number, row_text))
         yield Listing(short_path(file), rows)
