@@ -28,3 +28,16 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and returns its exit status, output and errors."""
+    from host.cli.main import main
+
+    def cli(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return cli
