@@ -67,6 +67,8 @@ class Binding:
     image: Image
     function: str
     wanted: Mapping[str, FormatLike] = field(default_factory=dict)
+    is_reference: bool = False
+    """The float kernel uses no format, though its set-up calls may."""
     formats: dict[str, Format] = field(default_factory=dict)
     """Those of `wanted` that were applied."""
     saturated: dict[str, int] = field(default_factory=dict)
@@ -149,7 +151,7 @@ class Binding:
         return value.astype(word.dtype if word else value.dtype, order="C")
 
     def format_of(self, name: str, type: CType | None) -> Format | None:
-        if name not in self.wanted or (type and type.kind == "float"):
+        if name not in self.wanted or self.is_reference or (type and type.kind == "float"):
             return None
         bits = type and (type.bits or 8 * type.size_bytes)
         try:

@@ -65,7 +65,7 @@ def compare(
     real = by_name(args, signature, float_signature)
     outputs, formats = [outputs] if isinstance(outputs, str) else list(outputs), dict(formats or {})
     names = [*dict(leaves(real)), RETURN]
-    check_names("the format for", formats, names)
+    check_names("the format for", formats, names + [name for _, own in setup for name, _ in leaves(own)])
     check_names("the output", outputs, names)
 
     def call(binding: Binding) -> tuple[Run, dict[str, Array], dict[str, Array]]:
@@ -90,7 +90,9 @@ def compare(
     if callable(reference):
         expected, changed, float_side = _run_python(reference, real, outputs or written(before, raw))
     else:
-        float_run, float_before, expected = call(Binding(program.image, reference))
+        float_run, float_before, expected = call(
+            Binding(program.image, reference, formats, is_reference=True)
+        )
         changed, float_side = written(float_before, expected), _side(reference, float_run, float_before)
 
     changed += written(before, raw)
@@ -105,7 +107,8 @@ def compare(
     )
     notes += [
         f"{name} is not an integer in {fixed}, so its format was not used."
-        for name in formats.keys() - binding.formats.keys()
+        for name in names
+        if name in formats and name not in binding.formats
     ]
     notes += dict.fromkeys(str(note) for run in (float_side.run, fixed_run) if run for note in run.notes)
     return Comparison(

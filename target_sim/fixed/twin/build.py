@@ -53,7 +53,7 @@ def build_twin(
         ]
         return build_with_lld(files, options, recipe()), probes
 
-    options = replace(options, opt=2, place={}, linker_command=None, stack_bytes=None)
+    options = replace(options, opt=2, fast_math=False, place={}, linker_command=None, stack_bytes=None)
     key, schema = [sources, architecture(), options, settings], tuple[Image, list[probe]]  # type: ignore[valid-type]
     image, probes = cached(key, schema, make, code=["native", "fixed/twin"])
     return Program(tuple(sources), load_board("host"), options, image), probes
