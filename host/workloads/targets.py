@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,7 +39,9 @@ class Target:
         return np.zeros(shape, np.int32 if self.fixed else np.float32)
 
     def encode(self, values: ArrayLike, format: str = "Q16.16") -> np.ndarray:
-        return np.ascontiguousarray(ts.fixed.quantize(values, format) if self.fixed else np.float32(values))
+        return np.ascontiguousarray(
+            ts.fixed.quantize(values, format) if self.fixed else np.asarray(values, np.float32)
+        )
 
     def decode(self, raw: np.ndarray, format: str = "Q16.16") -> np.ndarray:
         return ts.fixed.dequantize(raw, format) if self.fixed else raw.astype(float)
@@ -82,7 +84,7 @@ def time_claims(
 
 
 def finding(
-    id: str, ours: float | None, unit: str, basis: str, note: str = "", holds: bool | None = None
+    id: str, ours: SupportsFloat | None, unit: str, basis: str, note: str = "", holds: bool | None = None
 ) -> Claim:
     """For a claim that the paper makes in words, or a figure that it does not give (`holds` is None)."""
     verdict: Any = "not checkable" if holds is None else "reproduced" if holds else "not reproduced"

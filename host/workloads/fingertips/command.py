@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
+import numpy as np
 
 from host.workloads import commands
 from host.workloads.fingertips.locate import draw, locate
@@ -30,7 +31,8 @@ def command(
 
     An IMAGE may be a folder or a zip. The hand may be lighter or darker than its background.
     """
-    hands, rows, tiles = [], [], []
+    hands, rows = [], []
+    tiles: list[np.ndarray] = []
     for path, grey in commands.each_image(images, only, grey=True):
         with commands.about(path):
             mask, found = locate(grey, count, PAPER if published else None, seed, target)

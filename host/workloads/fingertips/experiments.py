@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import cv2
@@ -77,9 +77,8 @@ def rival(name: str, per_gene: bool = False) -> Solver:
 
 
 def sweep(parameter: str, hands: Sequence[Hand], seeds: int) -> list[Trial]:
-    return [
-        trial(published(replace(PAPER, **{parameter: value})), hands, seeds) for value in SWEEPS[parameter]
-    ]  # type: ignore[arg-type]
+    varied = (Settings(**vars(PAPER) | {parameter: value}) for value in SWEEPS[parameter])
+    return [trial(published(settings), hands, seeds) for settings in varied]
 
 
 def is_knee(trials: Sequence[Trial]) -> bool:

@@ -84,8 +84,7 @@ def thin_parts(mask: np.ndarray) -> np.ndarray:
     depth = depth_map(mask)
     half = int(depth.max()) // 2
     clear = chamfer(depth < half, frame=1 << 14) > half + half // 2
-    rows, columns = np.indices(mask.shape, sparse=True)
-    return (mask > 0) & clear[rows // GRID, columns // GRID]
+    return (mask > 0) & clear.repeat(GRID, 0).repeat(GRID, 1)[: mask.shape[0], : mask.shape[1]]
 
 
 def roundness(mask: np.ndarray, points: np.ndarray, palm_radius: int) -> np.ndarray:

@@ -40,7 +40,7 @@ def kth_passes(images: Images, scenario: str) -> Passes:
 def _rendered_passes() -> Passes:
     people = np.repeat(np.arange(10), 4)
     return Passes(
-        [find_walks(render_walk(person, take % 4))[0] for take, person in enumerate(people)], people
+        [find_walks(render_walk(int(person), take % 4))[0] for take, person in enumerate(people)], people
     )
 
 

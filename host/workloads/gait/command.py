@@ -128,7 +128,8 @@ def identify(
     """Name the walker in each pass. A RECORDING is a video, or a folder or zip of frames or of recordings."""
     gallery = load_model(model_file, model.Gallery, "gait")
     walks, skipped = _walks([recording for path in paths for recording in each_recording(path, only)])
-    passes, rows, tiles = [], [], []
+    passes, rows = [], []
+    tiles: list[np.ndarray] = []
     for path, walk in walks:
         match = model.identify(gallery, walk, published, target)
         where = {"recording": str(path), "first_frame": walk.first_frame, "frames": len(walk.masks)}

@@ -145,7 +145,8 @@ def segment(
     if not published:
         table, filling = kernels.fill_table(svm, target, table_bits)
     setup = None if published else filling.seconds
-    results, rows, tiles = [], [], []
+    results, rows = [], []
+    tiles: list[np.ndarray] = []
     taken: set[Path] = set()
     for path, pixels in commands.each_image(images, only):
         labels, run = (

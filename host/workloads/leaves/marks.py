@@ -31,7 +31,8 @@ def _palette(marks: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, int]:
     if len(colours) <= MAX_CLASSES:
         return colours, 0
     spread = cv2.morphologyEx(marks, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(2)
-    colours, palette = _commonest_first(marks[marked & (spread <= SAME_COLOUR // 4)]), []
+    colours = _commonest_first(marks[marked & (spread <= SAME_COLOUR // 4)])
+    palette: list[np.ndarray] = []
     while len(colours) and len(palette) <= MAX_CLASSES:
         palette.append(colours[0])
         colours = colours[~_near(colours, colours[0])]

@@ -1,0 +1,106 @@
+"""`target-sim run` for fingertips, gait and leaves, as a user would call it."""
+
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from host.cli.main import main
+from host.readers import read_image, write_image
+from host.workloads.fingertips.hands import render_hand, tip_error
+from host.workloads.gait.rendered import render_walk
+from host.workloads.leaves.experiments import render_leaf
+
+COLOURS = np.array([(0, 0, 0), (0, 176, 0), (255, 0, 0)], np.uint8)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Gives the JSON of a command that works, or with `fails` the message of one that must not."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, fails=False):
+        with pytest.raises(SystemExit) as stopped:
+            main(["run", *line.split(), "--json"])
+        out, err = capsys.readouterr()
+        assert (stopped.value.code or 0) == 2 * fails, err
+        return err if fails else json.loads(out)
+
+    return run
+
+
+def write_frames(folder, frames):
+    folder.mkdir(parents=True)
+    for index, frame in enumerate(frames):
+        write_image(folder / f"{index}.png", frame)
+
+
+@pytest.mark.parametrize("scale", [0.4, 1, 4])
+def test_tips_come_back_in_the_images_own_pixels(run, scale):
+    mask, truth = render_hand(13, forearm=True)
+    write_image("hand.png", cv2.resize(255 - 255 * mask, None, fx=scale, fy=scale))
+    (hand,) = run("fingertips hand.png --picture out.png")["hands"]
+    assert len(hand["tips"]) == 4
+    assert tip_error((np.array(hand["tips"]) + 0.5) / scale - 0.5, truth) < 3
+    assert (read_image("out.png") == (230, 30, 30)).all(2).any()
+
+
+def test_fingertips_options_and_errors(run):
+    mask, truth = render_hand(1)
+    write_image("hand.png", 255 * mask)
+    write_image("empty.png", 0 * mask)
+    assert tip_error(np.array(run("fingertips hand.png --published --float")["hands"][0]["tips"]), truth) < 8
+    assert run("fingertips hand.png -k 1 --board xu4-a15")["hands"][0]["seconds"] < 0.033
+    assert "empty.png: the mask is empty" in run("fingertips .", fails=True)
+    assert "already uses this file" in run("fingertips hand.png --picture hand.png", fails=True)
+
+
+def test_gait_trains_on_folders_and_identifies_a_video(run, tmp_path):
+    for person, name in enumerate(["Ada", "Bo", "Cy"]):
+        for take in range(2):
+            write_frames(tmp_path / "walks" / name / str(take), render_walk(person, take))
+    write_frames(tmp_path / "walks/Cy/short", render_walk(2, 0)[:12])
+    shutil.make_archive("walks", "zip", ".", "walks")
+    trained = run("gait train walks.zip -o people.model")
+    assert trained["passes"] == {"Ada": 2, "Bo": 2, "Cy": 2}
+    assert list(trained["skipped"]) == ["walks.zip/walks/Cy/short"]
+    video = cv2.VideoWriter("new.avi", cv2.VideoWriter.fourcc(*"MJPG"), 25, (640, 480), False)
+    scene = np.tile(np.linspace(110, 200, 160, dtype=np.uint8), (120, 1))
+    for mask in render_walk(1, 5):
+        video.write(cv2.resize(np.where(mask, 40, scene).astype(np.uint8), (640, 480)))
+    video.release()
+    assert [
+        each["person"] for each in run("gait identify people.model new.avi --picture p.png")["passes"]
+    ] == ["Bo"]
+    assert "less than one gait cycle" in run("gait identify people.model walks/Cy/short", fails=True)
+    assert "single class" in run("gait train walks --only Ada/* -o one.model", fails=True)
+    assert "a gait model, not a leaves model" in run("leaves segment people.model p.png", fails=True)
+
+
+@pytest.mark.parametrize("options", ["", "--method sparse --swarm --samples 30", "--kernel polynomial"])
+def test_leaves_trains_on_a_mask_and_writes_masks(run, options):
+    scene = render_leaf(0)
+    write_image("leaf.png", scene.image)
+    write_image("mask.png", COLOURS[scene.truth])
+    write_image("turned.png", scene.image[::-1, ::-1])
+    assert len(run(f"leaves train leaf.png --mask mask.png -o leaf.model {options}")["classes"]) == 3
+    result = run("leaves segment leaf.model turned.png turned.png --masks out --picture p.png")
+    assert [each["mask"] for each in result["images"]] == ["out/turned.mask.png", "out/turned-2.mask.png"]
+    assert (read_image("out/turned.mask.png") == COLOURS[scene.truth[::-1, ::-1]]).all(2).mean() > 0.98
+
+
+def test_leaves_scribbles_and_errors(run):
+    scene = render_leaf(0)
+    write_image("leaf.png", scene.image)
+    drawn = cv2.line(scene.image.copy(), (5, 8), (500, 8), (0, 0, 255), 4)
+    write_image("one.png", drawn)
+    write_image("two.png", cv2.line(drawn, (150, 128), (350, 128), (255, 255, 0), 4))
+    run("leaves train leaf.png --scribbles two.png -o leaf.model")
+    (image,) = run("leaves segment leaf.model leaf.png --published")["images"]
+    assert image["shares"]["#ffff00"] == pytest.approx((scene.truth > 0).mean(), abs=0.02)
+    assert "one.png: the marks hold a single class" in run(
+        "leaves train leaf.png --scribbles one.png -o x", fails=True
+    )
+    assert "already uses" in run("leaves train leaf.png --scribbles two.png -o leaf.png", fails=True)

@@ -1,0 +1,31 @@
+"""The three workloads on real data, against the sets' own labels."""
+
+import numpy as np
+
+from host.workloads.fingertips import claims as fingertips
+from host.workloads.fingertips import kernels
+from host.workloads.gait import claims as gait
+from host.workloads.gait.experiments import nearest_people
+from host.workloads.leaves import claims as leaves
+from host.workloads.targets import data_set
+
+
+def test_fingers_are_counted_on_hands_with_forearms(shared):
+    counted = [
+        len(kernels.best(mask).tips) == count
+        for count, mask in fingertips.real_hands(shared / "data", "hgr1")
+    ]
+    assert len(counted) == 40
+    assert np.mean(counted) >= 0.85
+
+
+def test_walkers_are_identified_in_the_same_and_in_other_clothes(shared):
+    images = data_set(shared / "data", "kth_gait")
+    same, other = (gait.kth_passes(images, scenario) for scenario in ("d1", "d3"))
+    assert same.accuracy(nearest_people(same)) >= 0.97125
+    assert other.accuracy(nearest_people(same, other)) >= 0.36
+
+
+def test_coffee_leaves_are_segmented(shared):
+    scenes = leaves.coffee_scenes(data_set(shared / "data", "coffee_leaves"))
+    assert leaves.mean_iou([leaves.two_classes(scene) for scene in scenes[::5]]) >= 0.985
