@@ -42,6 +42,8 @@ class Layout(Table, frozen=True, kw_only=True):
     guard_bytes: NonNegative
     """Unowned bytes left between neighbours, so that a write past one does not land in the next."""
     array_align_bytes: Positive = 8
+    lowest_address: NonNegative = 0
+    """Arrays go above this, so that neither a small integer nor an offset from NULL looks like one's address."""
     page_bytes: NonNegative = 0
     """If not 0, each array ends as near to the end of a page as its alignment allows."""
     pointer_bytes: Positive = 4

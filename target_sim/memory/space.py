@@ -57,7 +57,7 @@ class Space:
         An offset asks for that address; if it is taken, for the next free one in the same memory banks.
         """
         region, layout = self._board.regions[place.region], self._board.layout
-        align, lowest = layout.array_align_bytes, region.address
+        align, lowest = layout.array_align_bytes, max(region.address, layout.lowest_address)
         if place.offset_bytes is not None:
             lowest += place.offset_bytes
             skew_bytes = lowest % align
