@@ -8,6 +8,9 @@ from target_sim.errors import ArgumentError, BuildError, Error, InputError, Kern
 if TYPE_CHECKING:
     from target_sim import fixed as fixed
     from target_sim.boards import load_board as load_board
+    from target_sim.budgets.assertion import assert_budget as assert_budget
+    from target_sim.budgets.check import check as check
+    from target_sim.diffs import diff as diff
     from target_sim.fixed.compare import compare as compare
     from target_sim.fixed.tune import tune as tune
     from target_sim.machine import Machine as Machine
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from target_sim.program import Program as Program
     from target_sim.program import build as build
     from target_sim.run import Run as Run
+    from target_sim.sweeps import sweep as sweep
 
 # Public names load on first use, so that `--help` does not wait for NumPy and Numba.
 _HOMES = {
@@ -22,7 +26,11 @@ _HOMES = {
     "Machine": "machine",
     "Program": "program",
     "Run": "run",
+    "assert_budget": "budgets.assertion",
     "build": "program",
+    "check": "budgets.check",
+    "diff": "diffs",
+    "sweep": "sweeps",
     "fixed": "fixed",
     "compare": "fixed.compare",
     "tune": "fixed.tune",

@@ -1,4 +1,4 @@
-"""Reading users' text and TOML files, and replacing files atomically."""
+"""Reading users' text, TOML and JSON files, and replacing files atomically."""
 
 import io
 import re
@@ -18,6 +18,7 @@ T = TypeVar("T")
 PathName = str | PathLike[str]
 
 MAX_TEXT_BYTES = 16 << 20
+MAX_SAVED_BYTES = 256 << 20
 
 
 def read_bytes(path: PathName, max_bytes: int) -> bytes:
@@ -37,6 +38,26 @@ def read_text(path: PathName, max_bytes: int = MAX_TEXT_BYTES) -> str:
     if "\0" in text:
         raise InputError("the file is binary or UTF-16", path, fix="Save it as UTF-8 text.")
     return text
+
+
+def missing_file(path: Path) -> InputError:
+    """With the nearest name in its folder."""
+    names = sorted(
+        other.name for other in path.parent.glob("*.*") if other.suffix.lower() == path.suffix.lower()
+    )
+    return InputError("no such file", path, fix=suggest(path.name, names))
+
+
+def read_saved(path: PathName, schema: type[T], version: int, what: str) -> T:
+    """A JSON file that target-sim wrote, whose `schema` number must be `version`."""
+    try:
+        data = msgspec.json.decode(read_text(path, MAX_SAVED_BYTES))
+        if isinstance(data, dict) and data.get("schema", version) != version:
+            cause = f"the file has schema {data['schema']!r}, and this release reads schema {version}"
+            raise InputError(cause, path, fix="Upgrade target-sim.")
+        return msgspec.convert(data, schema)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"this is not {what}: {error}", path) from None
 
 
 def is_elf(path: Path) -> bool:

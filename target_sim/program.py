@@ -17,7 +17,7 @@ from board_models import Board
 from target_sim.boards import BoardLike, load_board
 from target_sim.engine import Target
 from target_sim.errors import ArgumentError, BuildError, suggest
-from target_sim.files import MAX_TEXT_BYTES, PathName, is_elf
+from target_sim.files import MAX_TEXT_BYTES, PathName, is_elf, missing_file
 from target_sim.image import Image, Symbol
 from target_sim.machine import MAX_CYCLES, Machine, Placement
 from target_sim.options import BuildOptions
@@ -130,18 +130,18 @@ def build(
     Builds are cached by the content of the sources, their headers and the options.
     """
     board = load_board(board)
-    paths = _paths(sources)
+    paths = source_paths(sources)
     scripts = [path for path in paths if path.suffix.lower() == ".cmd"]
-    scripts += _paths(options.pop("linker_command", None) or ())
+    scripts += source_paths(options.pop("linker_command", None) or ())
     if len(scripts) > 1:
         raise BuildError("there is more than one linker command file", scripts[1])
     for path in (*paths, *scripts):
         if not path.is_file():
-            raise BuildError("no such file", path, fix=_near_file(path))
+            raise missing_file(path)
     options |= {
         "opt": opt,
         "defines": {name: _define(name, value) for name, value in (defines or {}).items()},
-        "include_dirs": [str(path) for path in _paths(include_dirs)],
+        "include_dirs": [str(path) for path in source_paths(include_dirs)],
         "linker_command": str(scripts[0]) if scripts else None,
     }
     paths = [path for path in paths if path not in scripts]
@@ -160,7 +160,7 @@ def _build(sources: tuple[Path, ...], board: Board, options: BuildOptions) -> Pr
     return Program(sources, board, options, target_for(board).build(sources, board, options))
 
 
-def _paths(given: PathName | Iterable[PathName]) -> list[Path]:
+def source_paths(given: PathName | Iterable[PathName]) -> list[Path]:
     names = [given] if isinstance(given, str | os.PathLike) else given
     return list(dict.fromkeys(map(source_path, names)))
 
@@ -170,10 +170,6 @@ def source_path(name: PathName, folder: Path = Path()) -> Path:
     if str(name).startswith(BUILT_IN_PREFIX):
         return c_kernels.ROOT / "examples" / str(name).removeprefix(BUILT_IN_PREFIX)
     return (folder / name).resolve()
-
-
-def _near_file(path: Path) -> str:
-    return suggest(path.name, sorted(p.name for p in path.parent.glob(f"*{path.suffix}") if p.is_file()))
 
 
 def _define(name: str, value: Any) -> str:

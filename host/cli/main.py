@@ -16,6 +16,9 @@ COMMANDS = {
     "compare": "Run a float and a fixed-point kernel on the same data: error beside cycles.",
     "tune": "Find the shortest fixed-point formats for a float kernel.",
     "reproduce": "Put each paper's claims beside our figures.",
+    "check": "Check every budget in a file, for CI.",
+    "sweep": "Time a function over sizes, boards, options and placements.",
+    "diff": "Show two saved runs side by side.",
     "run": "Train or apply a built-in workload on your own images or video.",
     "boards": "List the boards, their memories and the sources of their timings.",
 }

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from target_sim.errors import InputError, suggest
-from target_sim.files import PathName, read_bytes, replacing
+from target_sim.files import PathName, missing_file, read_bytes, replacing
 
 MAX_ARRAY_BYTES = 1 << 30
 
@@ -46,6 +46,15 @@ def parse_value(text: str, name: str = "", folder: Path = Path(), dtype: np.dtyp
         )
         raise InputError(f"'{text}' is not a value for {name or 'an argument'}", fix=fix)
     return _read(folder / match[1], match[2].lower().split(":")[1:], dtype)
+
+
+def file_named(text: str) -> str | None:
+    """The file that a value reads, if it does."""
+    match = _FILE.fullmatch(text.strip())
+    is_file = (
+        match and Path(match[1]).suffix[1:2].isalpha() and text.partition(":")[0].lower() not in _GENERATORS
+    )
+    return match[1] if match and is_file else None
 
 
 def save_array(path: PathName, array: np.ndarray) -> None:
@@ -112,9 +121,7 @@ def _generate(text: str, name: str) -> np.ndarray:
 def _read(path: Path, modifiers: list[str], dtype: np.dtype | None) -> np.ndarray:
     """Modifiers: a video's frame number, `grey` or `rgb`, and a type to convert to."""
     if not path.is_file():
-        raise InputError(
-            "no such file", path, fix=suggest(path.name, sorted(p.name for p in path.parent.glob("*.*")))
-        )
+        raise missing_file(path)
     suffix = path.suffix.lower()
     if suffix in _TABLES:
         from target_sim.inputs.tables import read_csv

@@ -33,6 +33,15 @@ class Memory(Struct, frozen=True):
     stack_peak_bytes: int | None
     heap_peak_bytes: int
 
+    def extents(self) -> dict[str, tuple[int, int]]:
+        """Where each buffer's bytes in use start and end. The stack fills from its top."""
+        extents = {}
+        for buffer in self.buffers:
+            start, end = buffer.address, buffer.address + buffer.size_bytes
+            start = end - (self.stack_peak_bytes or 0) if buffer.kind == "stack" else start
+            extents[buffer.name] = start, start + self.heap_peak_bytes if buffer.kind == "heap" else end
+        return extents
+
     def buffer(self, name: str) -> Allocation:
         return {buffer.name: buffer for buffer in self.buffers}[name]
 

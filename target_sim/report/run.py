@@ -6,8 +6,8 @@ from target_sim.profile.costs import Cost, LoopCost
 from target_sim.profile.footprint import Allocation
 from target_sim.report import views
 from target_sim.report.advice import advise
-from target_sim.report.roofline import roofline
 from target_sim.report.document import Block, Bullets, Code, Document, Section, Table
+from target_sim.report.roofline import roofline
 from target_sim.report.units import (
     format_bytes,
     format_hz,
@@ -100,18 +100,22 @@ def _cycles(cost: Cost, run: Run) -> list[str]:
     return [f"{cost.cycles:,}", format_share(cost.cycles, run.cycles or 0)]
 
 
-def cycles_by_cause(run: Run) -> dict[str, int]:
-    stalls = run.stalls
-    return {"executing": (run.cycles or 0) - sum(stalls.values())} | {
-        f"{c} stalls": n for c, n in stalls.items()
-    }
+def cycles_by_cause(cycles: int | None, stalls: dict[str, int]) -> dict[str, int]:
+    return {"executing": (cycles or 0) - sum(stalls.values())} | {f"{c} stalls": n for c, n in stalls.items()}
 
 
 def _causes(run: Run, drawn: bool) -> list[Block]:
     if not run.cycles or not run.stalls:
         return []
-    rows = [[cause, f"{n:,}", format_share(n, run.cycles)] for cause, n in cycles_by_cause(run).items()]
-    return [views.cause_strip(cycles_by_cause(run)) if drawn else Table(["cause", "cycles", "share"], rows)]
+    rows = [
+        [cause, f"{n:,}", format_share(n, run.cycles)]
+        for cause, n in cycles_by_cause(run.cycles, run.stalls).items()
+    ]
+    return [
+        views.cause_strip(cycles_by_cause(run.cycles, run.stalls))
+        if drawn
+        else Table(["cause", "cycles", "share"], rows)
+    ]
 
 
 def _functions(run: Run, rows: int) -> list[Block]:
@@ -157,7 +161,7 @@ def _loop_details(loop: LoopCost) -> list[str]:
     return lines
 
 
-def _memory(run: Run, rows: int) -> list[Block]:
+def memory_table(run: Run, rows: int) -> Table:
     memory = run.memory
     peaks = {"stack": memory.stack_peak_bytes, "heap": memory.heap_peak_bytes}
 
@@ -172,8 +176,12 @@ def _memory(run: Run, rows: int) -> list[Block]:
     items = [b for b in memory.buffers if b in largest and b.name != ".ARM.exidx"]
     items += memory.symbols[: rows // 2]
     columns = ["name", "kind", "region", "address", "size", "read", "written", "stall cycles"]
-    used = ", ".join(f"{name} {format_bytes(size)}" for name, size in memory.regions.items() if size)
-    return [Table(columns, [row(item) for item in items], left=(0, 1, 2)), f"In use: {used}."]
+    return Table(columns, [row(item) for item in items], left=(0, 1, 2))
+
+
+def _memory(run: Run, rows: int) -> list[Block]:
+    used = ", ".join(f"{name} {format_bytes(size)}" for name, size in run.memory.regions.items() if size)
+    return [memory_table(run, rows), f"In use: {used}."]
 
 
 def _trace(run: Run) -> list[Block]:

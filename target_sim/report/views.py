@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from target_sim.errors import short_path
-from target_sim.report.document import Block, Grid, Lane, Listing, Segment, SourceLine, Strips
 from target_sim.profile.sources import source_lines
+from target_sim.report.document import Block, Grid, Lane, Listing, Segment, SourceLine, Strips
 from target_sim.report.units import format_bytes, format_share, format_stalls
 from target_sim.run import Run
 from target_sim.toolchain.libc import is_library
@@ -36,23 +36,20 @@ def cause_strip(causes: Mapping[str, int]) -> Strips:
 
 def memory_map(run: Run) -> Strips:
     """A large region is drawn only as far as it is used, and the stack and heap at their peaks."""
-    memory, lanes = run.memory, []
-    peaks = {"stack": memory.stack_peak_bytes or 0, "heap": memory.heap_peak_bytes}
+    memory, extents, lanes = run.memory, run.memory.extents(), []
     for name, region in run.board.regions.items():
-        inside = [buffer for buffer in memory.buffers if buffer.region == name]
-        sizes = {buffer.name: peaks.get(buffer.kind, buffer.size_bytes) for buffer in inside}
+        inside = {buffer.name: extents[buffer.name] for buffer in memory.buffers if buffer.region == name}
+        sizes = {label: end - start for label, (start, end) in inside.items()}
         notes = {label: format_bytes(size) for label, size in sizes.items()}
+        title = f"{name}: {format_bytes(sum(sizes.values()))}"
         if inside and region.size_bytes > 1 << 20:
-            label = f"{name}: {format_bytes(memory.regions[name])} used"
-            lanes.append(Lane(label, stacked(sizes, notes), memory.regions[name]))
+            lanes.append(Lane(f"{title} used", stacked(sizes, notes), sum(sizes.values())))
         elif inside:
-            starts = {
-                b.name: b.address - region.address + (b.kind == "stack") * (b.size_bytes - sizes[b.name])
-                for b in inside
-            }
-            segments = [Segment(label, at, at + sizes[label], notes[label]) for label, at in starts.items()]
-            label = f"{name}: {format_bytes(memory.regions[name])} of {format_bytes(region.size_bytes)}"
-            lanes.append(Lane(label, segments, region.size_bytes))
+            segments = [
+                Segment(n, start - region.address, end - region.address, notes[n])
+                for n, (start, end) in inside.items()
+            ]
+            lanes.append(Lane(f"{title} of {format_bytes(region.size_bytes)}", segments, region.size_bytes))
     return Strips(lanes)
 
 

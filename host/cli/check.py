@@ -1,0 +1,55 @@
+"""`target-sim check`."""
+
+import click
+
+from host.cli.main import EXIT_BUDGET_BROKEN
+from host.cli.options import emit, progress_bar, report_options
+
+
+def _share(context: click.Context, option: click.Parameter, text: str) -> float:
+    try:
+        if text.endswith("%"):
+            return float(text[:-1]) / 100
+    except ValueError:
+        pass
+    raise click.BadParameter("give a percentage, as in 2%", context, option)
+
+
+@click.command("check")
+@click.argument("file", default="budgets.toml")
+@click.option("--only", multiple=True, metavar="NAME", help="Check just this kernel or pipeline.")
+@click.option("--baseline", metavar="FILE", help="Also fail if a kernel is worse than in this baseline.")
+@click.option(
+    "--tolerance", default="0%", callback=_share, metavar="N%", help="How much worse is allowed [0%]."
+)
+@click.option("--save-baseline", metavar="FILE", help="Write these figures as a baseline.")
+@click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
+@click.option("--markdown", metavar="FILE", help="Also write Markdown.")
+@report_options
+def command(
+    file: str,
+    only: tuple[str, ...],
+    baseline: str | None,
+    tolerance: float,
+    save_baseline: str | None,
+    junit: str | None,
+    markdown: str | None,
+    as_json: bool,
+    html: str | None,
+) -> None:
+    """Check every budget in FILE [budgets.toml]. The exit status is 1 if one is broken."""
+    from target_sim.budgets.check import check
+    from target_sim.files import write_file
+
+    if only and save_baseline:
+        raise click.UsageError("--save-baseline with --only would lose the other kernels' figures")
+    with progress_bar("cycles") as progress:
+        result = check(file, baseline, tolerance, only, progress)
+    if save_baseline:
+        result.save_baseline(save_baseline)
+    if junit:
+        write_file(junit, result.to_junit())
+    if markdown:
+        write_file(markdown, result.to_markdown())
+    emit(result, as_json, html)
+    click.get_current_context().exit(0 if result.passed else EXIT_BUDGET_BROKEN)

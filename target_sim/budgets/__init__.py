@@ -1,0 +1,1 @@
+"""Budgets on time, memory, energy and accuracy: in files, in tests, and against a baseline."""
