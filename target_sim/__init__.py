@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from target_sim.fixed.tune import tune as tune
     from target_sim.machine import Machine as Machine
     from target_sim.memory.values import Address as Address
+    from target_sim.placement.plan import place as place
     from target_sim.program import Program as Program
     from target_sim.program import build as build
     from target_sim.run import Run as Run
@@ -33,6 +34,7 @@ _HOMES = {
     "sweep": "sweeps",
     "fixed": "fixed",
     "compare": "fixed.compare",
+    "place": "placement.plan",
     "tune": "fixed.tune",
     "load_board": "boards",
 }

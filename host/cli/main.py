@@ -13,6 +13,7 @@ EXIT_BUDGET_BROKEN, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
 
 COMMANDS = {
     "profile": "Time one function and show where the cycles go.",
+    "place": "Find the fastest places in a DSP's memory for a function's data.",
     "compare": "Run a float and a fixed-point kernel on the same data: error beside cycles.",
     "tune": "Find the shortest fixed-point formats for a float kernel.",
     "reproduce": "Put each paper's claims beside our figures.",

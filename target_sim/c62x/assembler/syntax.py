@@ -18,7 +18,7 @@ CHARACTER = r"'(?:''|\\.|[^'\n]?)'"
 _COMMENTS = {
     gnu: re.compile(
         rf"({string}|{CHARACTER}|^[ \t]*#[ \t]*(?:include|define|if|ifdef|ifndef)\b)"
-        r"|;.*|//.*|^[ \t]*[*#].*|^!.*|/\*(?s:.*?)(\*/|\Z)",
+        r"|;.*|//.*|^[ \t]*[*#].*|^!.*|/\*(?s:.*?)(\*/|\Z)|([\u2013\u2212])",
         re.M,
     )
     for gnu, string in STRINGS.items()
@@ -93,12 +93,12 @@ def strip_comments(text: str, gnu: bool, file: str) -> list[str]:
     def replace(match: re.Match[str]) -> str:
         if match[2] == "":
             raise BuildError("the comment is never closed", file, text.count("\n", 0, match.start()) + 1)
-        return match[1] or "\n" * match[0].count("\n") + " "
+        return match[1] or (match[3] and "-") or "\n" * match[0].count("\n") + " "
 
     for number, line in enumerate(text.split("\n"), 1):
         if len(line) > MAX_LINE_CHARACTERS:
             raise BuildError(f"the line is longer than {MAX_LINE_CHARACTERS:,} characters", file, number)
-    # DOS editors end a file with Ctrl-Z, and code pasted from a page has no-break spaces.
+    # DOS editors end a file with Ctrl-Z, and code pasted from a page has no-break spaces and dashes.
     return _COMMENTS[gnu].sub(replace, text.replace("\x1a", "").replace("\xa0", " ")).split("\n")
 
 

@@ -285,6 +285,7 @@ class _Parser:
             )
         if rule.name == "GROUP":
             self._accept(r"\(\s*[A-Za-z_][\w.$]*\s*\)")
+        self._accept(r"\(\s*(COPY|DSECT|NOLOAD)\s*\)")
         self._accept(":")
         after: list[Pattern | Hole] = []
         loading, running = Rule("", 0), Rule("", 0)

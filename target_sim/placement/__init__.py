@@ -1,0 +1,1 @@
+"""Finds where on a DSP each buffer should lie."""

@@ -1,0 +1,63 @@
+"""A run's layout as a TI linker command file."""
+
+from target_sim.c62x.linker.link import ARGUMENT_SECTION
+from target_sim.image import Image, Section, Symbol
+from target_sim.memory.space import region_of
+from target_sim.run import Run
+
+FORMAT_VERSION = 1
+
+
+def linker_command(run: Run) -> str:
+    """Data gets exact addresses, since those decide its banks."""
+    board, image = run.board, run.program.image
+    regions = {name: region for name, region in board.regions.items() if not region.within}
+    options, rules = [], []
+    code = [section for section in image.sections if section.executable]
+    for name in dict.fromkeys(section.name for section in code):
+        parts = [section for section in code if section.name == name]
+        rules.append((name, f"> 0x{parts[0].address:08X}"))
+        for part in parts[1:]:
+            functions = [each.name for each in _symbols_in(part, image, "function") if "$" not in each.name]
+            listed = " ".join(f"*({name}:{function})" for function in functions)
+            rules.append((f"{name}{parts.index(part)}", f"{{ {listed} }} > 0x{part.address:08X}"))
+    unnamed = set()
+    for section in image.sections:
+        if section.executable or section.name in (".stack", ".sysmem"):
+            continue
+        if symbol := next(iter(_symbols_in(section, image, "object")), None):
+            rules.append((f"{section.name}:{symbol.name}", f"> 0x{section.address:08X}"))
+        elif section.name not in unnamed:
+            unnamed.add(section.name)
+            rules.append((section.name, f">> {region_of(section.address, board).upper()}"))
+    for buffer in run.memory.buffers:
+        if buffer.kind in ("stack", "heap"):
+            options.append(f"-{buffer.kind} 0x{buffer.size_bytes:X}")
+            rules.append((".stack" if buffer.kind == "stack" else ".sysmem", f"> 0x{buffer.address:08X}"))
+        elif buffer.kind == "argument":
+            rules.append((ARGUMENT_SECTION + buffer.name.partition("/")[0], f"> 0x{buffer.address:08X}"))
+    width = max(len(name) for name, _ in rules) + 2
+    return "\n".join(
+        (
+            f"/* Written by target-sim place (format {FORMAT_VERSION}) for {board.name}: {run.cycles} cycles.",
+            f"   A section {ARGUMENT_SECTION}x stands for the array that is passed as x. */",
+            *options,
+            "\nMEMORY\n{",
+            *(
+                f"    {name.upper() + ':':8} origin = 0x{region.address:08X}, length = 0x{region.size_bytes:08X}"
+                for name, region in regions.items()
+            ),
+            "}\n\nSECTIONS\n{",
+            *(f"    {_quoted(name):{width}} {where}" for name, where in rules),
+            "}\n",
+        )
+    )
+
+
+def _symbols_in(section: Section, image: Image, kind: str) -> list[Symbol]:
+    inside = (each for each in image.symbols if 0 <= each.address - section.address < section.size_bytes)
+    return sorted((each for each in inside if each.kind == kind), key=lambda each: each.address)
+
+
+def _quoted(name: str) -> str:
+    return name if all(character.isalnum() or character in "._:$" for character in name) else f'"{name}"'

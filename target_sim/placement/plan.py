@@ -1,0 +1,244 @@
+"""`place`, and the plan that it returns."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from board_models.c62x import C62xBoard
+from target_sim.boards import BoardLike
+from target_sim.errors import ArgumentError
+from target_sim.files import PathName, is_elf, write_file
+from target_sim.machine import Placement
+from target_sim.placement.command_file import linker_command
+from target_sim.placement.problem import place_text
+from target_sim.placement.search import Attempt, Search
+from target_sim.placement.snapshot import Snapshot
+from target_sim.placement.tiles import TileEstimate, estimate_double_buffering
+from target_sim.profile.footprint import Allocation
+from target_sim.program import Program, build
+from target_sim.report.document import Block, Chart, Code, Document, Reportable, Section, Series, Table
+from target_sim.report.units import format_bytes, format_seconds
+from target_sim.run import Run, plain
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan(Reportable):
+    place: dict[str, str]
+    """The best placement found, ready to pass to `call`."""
+    after: Run
+    before: Run
+    before_place: dict[str, str]
+    runs: int
+    double_buffering: TileEstimate | None
+    """For data that stays in external memory."""
+    notes: Sequence[str]
+
+    def __repr__(self) -> str:
+        return f"<Plan for {self.after.function}: {self.place}, {self.before.cycles} to {self.cycles} cycles>"
+
+    @property
+    def cycles(self) -> int:
+        assert self.after.cycles is not None
+        return self.after.cycles
+
+    def save_linker_command(self, path: PathName) -> None:
+        """Write the layout as a TI linker command file, which `build` takes among its sources."""
+        if is_elf(self.after.program.sources[0]):
+            raise ArgumentError(
+                "a linked ELF file cannot be linked again", fix="Pass the plan's `place` to the call."
+            )
+        write_file(path, linker_command(self.after))
+
+    def to_dict(self) -> dict[str, Any]:
+        def summary(place: Mapping[str, str], run: Run) -> dict[str, Any]:
+            figures = {"cycles": run.cycles, "seconds": run.seconds, "stalls": run.stalls}
+            return {"place": place, **figures, "buffers": run.memory.buffers}
+
+        return plain(
+            {
+                "schema": SCHEMA,
+                "function": self.after.function,
+                "board": self.after.board.name,
+                "before": summary(self.before_place, self.before),
+                "best": summary(self.place, self.after),
+                "runs": self.runs,
+                "double_buffering": self.double_buffering,
+                "notes": self.notes,
+            }
+        )
+
+    def document(self, full: bool = False) -> Document:
+        before, after = self.before, self.after
+        assert before.cycles and after.seconds
+        verdict = f"{self.cycles:,} cycles, {format_seconds(after.seconds)}"
+        if self.cycles < before.cycles:
+            verdict += f", down from {before.cycles:,}: {before.cycles / self.cycles:.2f} times as fast"
+        else:
+            verdict += ": no placement that was tried is faster than the present one"
+        sections = [Section("Before and after", [self._causes(), self._buffers(), self._chart()])]
+        if self.place:
+            options = " ".join(f"--place {key}={text}" for key, text in self.place.items())
+            sections.insert(0, Section("Placement", [Code(f"{options}\nplace={self.place}")]))
+        if self.double_buffering:
+            sections.append(
+                Section("Double buffering (an estimate, not simulated)", _describe(self.double_buffering))
+            )
+        assumptions = [
+            f"confirmed by simulation; {self.runs} placement{'s' * (self.runs != 1)} tried",
+            *self.notes,
+        ]
+        return Document(
+            f"Placement of {after.function} on {after.board.name}", verdict, assumptions, sections
+        )
+
+    def _rows(self) -> dict[str, list[int]]:
+        runs = self.before, self.after
+        causes = dict.fromkeys(cause for run in runs for cause, cycles in run.stalls.items() if cycles)
+        work = [(run.cycles or 0) - sum(run.stalls.values()) for run in runs]
+        return {"work": work} | {
+            f"{cause} stalls": [run.stalls.get(cause, 0) for run in runs] for cause in causes
+        }
+
+    def _causes(self) -> Table:
+        return Table(
+            ("cycles", "before", "after"),
+            [(name, f"{old:,}", f"{new:,}") for name, (old, new) in self._rows().items()],
+        )
+
+    def _chart(self) -> Chart:
+        rows = self._rows()
+        series = [
+            Series(name, list(rows), [pair[n] for pair in rows.values()])
+            for n, name in enumerate(("before", "after"))
+        ]
+        return Chart("bar", series, y_label="cycles")
+
+    def _buffers(self) -> Table:
+        earlier = {buffer.name: buffer for buffer in self.before.memory.buffers}
+        rows = []
+        for new in self.after.memory.buffers:
+            old = earlier.get(new.name, new)
+            if new.kind == "argument" or new.read_bytes or new.written_bytes or new.region != old.region:
+                moved = format_bytes((new.read_bytes or 0) + (new.written_bytes or 0))
+                stalls = (f"{each.stall_cycles or 0:,}" for each in (old, new))
+                rows.append(
+                    (
+                        new.name,
+                        format_bytes(new.size_bytes),
+                        moved,
+                        self._where(old),
+                        self._where(new),
+                        *stalls,
+                    )
+                )
+        return Table(
+            ("buffer", "size", "traffic", "was in", "now in", "stalls before", "after"), rows, left=(0, 3, 4)
+        )
+
+    def _where(self, buffer: Allocation) -> str:
+        regions = self.after.board.regions
+        holders = (name for name, each in regions.items() if each.address <= buffer.address < each.end)
+        name = min(holders, key=lambda name: regions[name].size_bytes)
+        return place_text(name, buffer.address - regions[name].address)
+
+
+def _describe(estimate: TileEstimate) -> list[Block]:
+    if estimate.speed_up < 1.05:
+        return [f"It would gain little or nothing: about {estimate.cycles:,} cycles."]
+    tiles = ", ".join(f"{size_bytes:,} bytes of {name}" for name, size_bytes in estimate.tile_bytes.items())
+    return [
+        f"About {estimate.cycles:,} cycles, {estimate.speed_up:.1f} times as fast, in {estimate.tiles} tiles of "
+        f"{tiles}, with two of each on chip. Work takes {estimate.compute_cycles:,} cycles and transfers "
+        f"{estimate.transfer_cycles:,}.",
+        "This assumes that the kernel can go through those buffers in order. ts_copy.h has the calls.",
+    ]
+
+
+def place(
+    program: Program | PathName | Iterable[PathName],
+    function: str,
+    *args: Any,
+    board: BoardLike = "c6201",
+    place: Placement | None = None,
+    keep: Collection[str] = (),
+    **call: Any,
+) -> Plan:
+    """Find where a call's arrays, globals, stack and heap should lie. The arguments are left as they are.
+
+    `program` may also be sources, to be built for `board`. `place` is the placement to start from and to
+    compare with, and `keep` names what must stay there. Other keywords go to `Program.call`.
+    """
+    built = program if isinstance(program, Program) else build(program, board)
+    names = call.get("names", ())
+    values = {
+        names[index] if index < len(names) else f"arg{index}": value for index, value in enumerate(args)
+    }
+
+    def attempt(where: Mapping[str, str]) -> Run:
+        return built.call(function, *args, place=where, **call)
+
+    return find_plan(built, function, attempt, values, place or {}, keep)
+
+
+def find_plan(
+    program: Program,
+    function: str,
+    attempt: Attempt,
+    arguments: Mapping[str, Any],
+    start: Placement,
+    keep: Collection[str],
+    progress: Callable[[int], None] | None = None,
+) -> Plan:
+    """`attempt` makes the call with a placement. `arguments` are its values in order, by the user's names."""
+    if not isinstance(program.board, C62xBoard):
+        raise ArgumentError(
+            f"{program.board.name} has one memory, so there is nothing to place", fix="Use c6201 or c6211."
+        )
+    signature = program.function(function)[1]
+    parameters = [parameter.name for parameter in signature.parameters] if signature else []
+    labels = {name: "".join(parameters[index : index + 1]) or name for index, name in enumerate(arguments)}
+    arguments = dict(zip(labels.values(), arguments.values(), strict=True))
+    labels |= {str(index): label for index, label in enumerate(arguments)}
+
+    def label(key: Any) -> str:
+        return labels.get(str(key), str(key))
+
+    start = {label(key): text for key, text in start.items()}
+    search = Search(attempt, Snapshot(arguments.values()), start, progress)
+    search.run([label(key) for key in ([keep] if isinstance(keep, str) else keep)], _element_bytes(arguments))
+    notes = []
+    if search.changed_results:
+        notes.append(
+            f"{search.changed_results} were set aside, as the kernel's results depend on its addresses or timing"
+        )
+    if not search.finished:
+        notes.append("the search stopped at its limit on runs, so a slightly better placement may exist")
+    best = search.best
+    return Plan(
+        best.place,
+        best.run,
+        search.before.run,
+        start,
+        search.runs,
+        estimate_double_buffering(best.run),
+        notes,
+    )
+
+
+def _element_bytes(arguments: Mapping[str, Any]) -> dict[str, int]:
+    """The alignment of each array that has a label."""
+    fields = {
+        f"{name}.{key}": value
+        for name, each in arguments.items()
+        if isinstance(each, dict)
+        for key, value in each.items()
+    }
+    return {
+        name: value.dtype.alignment
+        for name, value in {**arguments, **fields}.items()
+        if isinstance(value, np.ndarray)
+    }
