@@ -11,11 +11,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from host.cli.options import emit, job_options, pair_option, report_options
-from host.cli.real_values import integer_parameters, job_values, output_option, scale_option
 from target_sim.errors import ArgumentError, InputError, suggest
 
 if TYPE_CHECKING:
     from target_sim.job import Job
+
+output_option = click.option(
+    "--output",
+    "outputs",
+    multiple=True,
+    metavar="NAME",
+    help="An array to judge, or `return` [all that are written].",
+)
+scale_option = pair_option(
+    "--scale",
+    "scales",
+    metavar="NAME=FACTOR",
+    help="Multiply an argument, as in image=1/256. WAV is scaled to -1..1.",
+)
 
 
 @contextmanager
@@ -70,31 +83,18 @@ def command(
     html: str | None,
 ) -> None:
     """Run a float and a fixed-point kernel on the same real-valued arguments, and report error beside cycles."""
-    from target_sim.fixed.compare import compare
-    from target_sim.fixed.formats import Format
+    from target_sim.fixed.jobs import compare_job
     from target_sim.inputs.values import parse_value, save_array
 
     scripts = [str(source) for source in job.sources if str(source).lower().endswith(".py")]
-    program = replace(job, sources=[source for source in job.sources if source not in scripts]).build()
+    job = replace(job, function=fixed, sources=[source for source in job.sources if source not in scripts])
     with _users_python(scripts):
         functions = _functions(scripts)
         if metric and metric not in functions:
             raise ArgumentError(f"no .py file here defines '{metric}'", fix=suggest(metric, functions))
-        whole = set() if reference in functions else integer_parameters(program, reference)
-        whole |= {name for name in formats.keys() & job.args.keys() if job.args[name].lower().endswith(".wav")
-                  and Format.parse(formats[name]).fraction_bits <= 0}  # fmt: skip
-        args, setup = job_values(job, scales, whole)
-        result = compare(
-            *(program, functions.get(reference, reference), fixed, args),
-            formats=formats,
-            outputs=outputs,
-            metric=functions.get(metric or ""),
-            labels=labels and parse_value(labels, "labels"),
-            setup=setup,
-            place=job.place,
-            warm=job.warm,
-            max_cycles=job.max_cycles,
-            settings=job.settings,
+        scoring = {"metric": functions.get(metric or ""), "labels": labels and parse_value(labels, "labels")}
+        result = compare_job(
+            job, functions.get(reference, reference), formats, scales, outputs=outputs, **scoring
         )
     for name, path in save.items():
         if name not in result.outputs:

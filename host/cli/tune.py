@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from host.cli.compare import output_option, scale_option
 from host.cli.main import EXIT_BUDGET_BROKEN
 from host.cli.options import emit, job_options, pair_option, report_options, setup_option
-from host.cli.real_values import integer_parameters, job_values, output_option, real_values, scale_option
-from target_sim.errors import ArgumentError, suggest
 
 if TYPE_CHECKING:
     from target_sim.job import Job
@@ -56,23 +55,9 @@ def command(
 
     The exit status is 1 if the goal cannot be met, or is missed on the inputs given with --confirm.
     """
-    from target_sim.fixed.tune import tune
+    from target_sim.fixed.jobs import tune_job
 
-    for name in confirm.keys() - job.args.keys():
-        raise ArgumentError(f"there is no argument '{name}' to confirm on", fix=suggest(name, job.args))
-    program = job.build()
-    whole = integer_parameters(program, job.function)
-    args, setup = job_values(job, scales, whole)
-    # Generated inputs are simply drawn again.
-    drawn = any(text.lower().startswith("random") for text in job.args.values())
-    other = (
-        real_values({**job.args, **confirm}, scales, whole, "" if confirm else "unseen ")
-        if confirm or drawn
-        else None
-    )
-    result = tune(
-        program, job.function, args, confirm=other, setup=setup, max_cycles=job.max_cycles, **search
-    )
+    result = tune_job(job, confirm, scales, **search)
     if header:
         result.save_header(header)
     if plot:

@@ -46,11 +46,11 @@ def _real(name: str, value: Any) -> Any:
 
 
 def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The numbers and arrays; a struct's members have dotted names."""
+    """All but the structs, whose members have dotted names."""
     for name, value in values.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and value:
             yield from leaves(value, f"{prefix}{name}.")
-        elif value is not None:
+        else:
             yield prefix + name, value
 
 
@@ -153,7 +153,7 @@ class Binding:
     def format_of(self, name: str, type: CType | None) -> Format | None:
         if name not in self.wanted or self.is_reference or (type and type.kind == "float"):
             return None
-        bits = type and (type.bits or 8 * type.size_bytes)
+        bits = type.bits or 8 * type.size_bytes if type else None
         try:
             format = Format.parse(self.wanted[name], bits)
         except ArgumentError as error:

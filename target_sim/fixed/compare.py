@@ -26,6 +26,8 @@ from target_sim.fixed.comparison import Comparison, Event, Metric, Side
 from target_sim.fixed.formats import Format, FormatLike
 from target_sim.fixed.measures import OutputError, measure
 from target_sim.fixed.operands import Array
+from target_sim.fixed.twin import overflows
+from target_sim.fixed.twin.build import build_twin
 from target_sim.machine import MAX_CYCLES, Placement
 from target_sim.program import Program, build
 from target_sim.run import Run
@@ -100,7 +102,7 @@ def compare(
         raise binding.error(
             "the kernels changed no array and returned nothing to compare", "Name the outputs."
         )
-    binding.format_of(RETURN, signature and signature.result)
+    binding.format_of(RETURN, signature.result if signature else None)
     errors = {name: _measure(name, expected, raw, binding, float_side.function) for name in outputs}
     events, notes = _count_events(
         program, binding, real, setup, {name: raw[name] for name in outputs}, max_cycles
@@ -196,9 +198,6 @@ def _count_events(
     max_cycles: int,
 ) -> tuple[list[Event] | None, list[str]]:
     """Runs the fixed-point C again on the host, with probes. Also gives what the user should know of that."""
-    from target_sim.fixed.twin import overflows
-    from target_sim.fixed.twin.build import build_twin
-
     # On the host a cycle is a nanosecond, and probes slow the kernel down.
     max_cycles = max(max_cycles, MAX_CYCLES)
     uncounted = "Saturations and overflows inside the kernel were not counted"

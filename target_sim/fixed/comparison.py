@@ -92,9 +92,7 @@ class Comparison(Reportable):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        events = self.events and [
-            {"file": f, "line": n, "kind": kind, "count": c} for f, n, kind, c in self.events
-        ]
+        events = [dict(zip(("file", "line", "kind", "count"), e, strict=True)) for e in self.events or ()]
         return {
             "schema": 1,
             "board": self.board,
@@ -105,7 +103,7 @@ class Comparison(Reportable):
             "outputs": {name: output.to_dict() for name, output in self.outputs.items()},
             "formats": {name: str(format) for name, format in self.formats.items()},
             "saturated_inputs": self.saturated_inputs,
-            "overflows": events,
+            "overflows": None if self.events is None else events,
             "metric": self.metric and dict(zip(("name", "float", "fixed"), self.metric, strict=True)),
             "notes": self.notes,
         }

@@ -115,7 +115,7 @@ def divide(a: Any, b: Any, plan: Any, out: Any) -> int:
 @loop
 def plain_dot(a: Any, b: Any) -> int:
     """For sums that fit in 64 bits."""
-    total = 0
+    total: Any = 0
     for i in range(len(a)):
         total += np.int64(a[i]) * np.int64(b[i])
     return total
@@ -124,7 +124,8 @@ def plain_dot(a: Any, b: Any) -> int:
 @loop
 def measured_dot(a: Any, b: Any) -> tuple[int, int]:
     """For products that fit in 64 bits: their sum, which may wrap, and a bound on their magnitudes."""
-    total = bound = 0
+    total: Any = 0
+    bound: Any = 0
     for i in range(len(a)):
         product = np.int64(a[i]) * np.int64(b[i])
         total, bound = total + product, bound | (product ^ (product << 1))

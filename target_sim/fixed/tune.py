@@ -1,20 +1,19 @@
 """Finds formats for a float C kernel by emulating them on the host."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
-from target_sim.errors import ArgumentError, KernelError, suggest
+from target_sim.errors import ArgumentError, suggest
 from target_sim.files import PathName
 from target_sim.fixed.binding import RETURN, Arguments, Setup, by_name, check_names, leaves
 from target_sim.fixed.formats import MAX_BITS, Format
-from target_sim.fixed.operands import Array
 from target_sim.fixed.search import Widths, shortest
 from target_sim.fixed.tuning import Choice, Goal, Score, Tuning
 from target_sim.fixed.twin.emulation import ROUNDINGS, Emulator, Recording
+from target_sim.fixed.unseen import derived_inputs
 from target_sim.machine import MAX_CYCLES
 from target_sim.program import Program, build
 
@@ -64,47 +63,41 @@ def tune(
 
     emulator = Emulator(program, function, rounding, setup, max_cycles)
     seen = emulator.record(real, outputs)
-    search = _Search(emulator, seen, headroom_bits, unsigned)
-    count = len(seen.ranges)
-    best = search.widths(goal, margin_db, allowed)
-    formats = search.formats(best)
-    if other is None:
-        unseen, note = _derive(emulator, seen)
-    else:
+    search = _Search(emulator, seen, goal, margin_db, allowed, headroom_bits, unsigned)
+    best, unseen = search.shortest(), None
+    note = "No unseen inputs could be derived from these. Give some with `confirm`."
+    if other is not None:
         unseen, note = (
             emulator.record(real | other, list(seen.outputs)),
             "The unseen inputs are a separate set.",
         )
+    else:
+        for derived, how in derived_inputs(emulator, seen):
+            # Widths that only happened to suit the user's data get longer, and face a fresh set.
+            if unseen and search.include(unseen):
+                best = search.shortest()
+            unseen = derived
+            note = (
+                f"Unseen inputs were derived from yours: {how}. Held-out data (`confirm`) is a better test."
+            )
+            if search.excess(best, unseen) <= 1:
+                break
 
-    curve = sorted(allowed if len(allowed) <= len(CURVE_WIDTHS) else {*CURVE_WIDTHS} & {*allowed})
-    choices = [
-        Choice(emulator.variables[index], *span, formats[index], search.alone(position))
-        for position, (index, span) in enumerate(seen.ranges.items())
-    ]
-    choices.sort(
-        key=lambda choice: (not choice.variable.arguments, choice.variable.file, choice.variable.line)
-    )
     notes = [
         f"Emulated on the host: each expression is exact, then rounded ({rounding}) and saturated where it is "
         "stored. Library functions count as exact.",
         note,
     ]
     if idle := [v.name for index, v in enumerate(emulator.variables) if index not in seen.ranges]:
-        notes.append(f"Not reached by these inputs, and so given no format: {', '.join(idle[:12])}.")
-    if search.score(best).sqnr_db > FLOAT_NOISE_DB and max(best) > 24:  # type: ignore[type-var,operator]
-        notes.append(
-            "Words over 24 bits are finer than a float: declare the variables double to measure them."
-        )
-    uniform = {bits: search.score((bits,) * count).sqnr_db for bits in curve}
-    return Tuning(
-        function,
-        goal,
-        choices,
-        search.score(best),
-        unseen and emulator.score(unseen, formats),
-        uniform,
-        notes,
+        notes.append(f"Not reached by these inputs, and so given no format: {', '.join(idle)}.")
+    if search.score(best).sqnr_db > FLOAT_NOISE_DB:
+        notes.append("A float has only 24 bits: for figures this high, declare the variables double.")
+    curve = (
+        allowed if len(allowed) <= len(CURVE_WIDTHS) else [bits for bits in CURVE_WIDTHS if bits in allowed]
     )
+    uniform = {bits: search.score((bits,) * len(best)).sqnr_db for bits in curve}
+    confirmation = unseen and search.score(best, unseen)
+    return Tuning(function, goal, search.choices(best), search.score(best), confirmation, uniform, notes)
 
 
 def _check_goal(sqnr: float | None, max_error: float | None, margin_db: float) -> Goal:
@@ -125,73 +118,57 @@ def _check_widths(widths: Iterable[int] | None) -> list[int]:
     return sorted(set(map(int, allowed)))
 
 
+@dataclass
 class _Search:
     """Remembers the score of each set of word lengths tried."""
 
-    def __init__(self, emulator: Emulator, seen: Recording, headroom_bits: int, unsigned: bool) -> None:
-        self.emulator, self.seen, self.headroom, self.unsigned = emulator, seen, 2.0**headroom_bits, unsigned
-        self.scores: dict[Widths, Score] = {}
+    emulator: Emulator
+    seen: Recording
+    goal: Goal
+    margin_db: float
+    allowed: list[int]
+    headroom_bits: int
+    unsigned: bool
+
+    def __post_init__(self) -> None:
+        self.scores: dict[tuple[Widths, Recording], Score] = {}
+        self.inputs, self.longest = [self.seen], (self.allowed[-1],) * len(self.seen.ranges)
 
     def formats(self, widths: Widths) -> dict[int, Format]:
+        room = 2.0**self.headroom_bits
         return {
-            index: Format.covering(
-                low * self.headroom, high * self.headroom, bits, low < 0 or not self.unsigned
-            )
+            index: Format.covering(low * room, high * room, bits, low < 0 or not self.unsigned)
             for (index, (low, high)), bits in zip(self.seen.ranges.items(), widths, strict=True)
             if bits
         }
 
-    def score(self, widths: Widths) -> Score:
-        if widths not in self.scores:
-            self.scores[widths] = self.emulator.score(self.seen, self.formats(widths))
-        return self.scores[widths]
+    def score(self, widths: Widths, inputs: Recording | None = None) -> Score:
+        if (key := (widths, inputs or self.seen)) not in self.scores:
+            self.scores[key] = self.emulator.score(key[1], self.formats(widths))
+        return self.scores[key]
 
-    def widths(self, goal: Goal, margin_db: float, allowed: list[int]) -> Widths:
-        count = len(self.seen.ranges)
-        if goal.excess(self.score((allowed[-1],) * count), margin_db) > 1:
-            margin_db = 0
-        return shortest(lambda widths: goal.excess(self.score(widths), margin_db), count, allowed)
+    def excess(self, widths: Widths, *inputs: Recording, margin_db: float = 0) -> float:
+        return max(self.goal.excess(self.score(widths, each), margin_db) for each in inputs)
 
-    def alone(self, position: int) -> dict[int, float]:
-        tried = [widths for widths in self.scores if widths.count(None) == len(widths) - 1]
-        return {bits: self.scores[widths].sqnr_db for widths in tried if (bits := widths[position])}
+    def include(self, inputs: Recording) -> bool:
+        """Makes the search meet the goal on these inputs too, if any widths can."""
+        if possible := self.excess(self.longest, inputs) <= 1:
+            self.inputs.append(inputs)
+        return possible
 
+    def shortest(self) -> Widths:
+        margin_db = (
+            self.margin_db if self.excess(self.longest, *self.inputs, margin_db=self.margin_db) <= 1 else 0
+        )
+        return shortest(
+            lambda w: self.excess(w, *self.inputs, margin_db=margin_db), len(self.longest), self.allowed
+        )
 
-def _derive(emulator: Emulator, seen: Recording) -> tuple[Recording | None, str]:
-    """Inputs like the user's but with other rounding errors: the largest array, reversed and made a little smaller.
-
-    Reversal can break a structure that the kernel needs, which shows in the power of its output.
-    """
-    advice = "Real held-out data (`confirm`) is a better test."
-    arrays = {
-        name: array for name, array in leaves(seen.args) if array.size > 1 and array.min() < array.max()
-    }
-    if not arrays:
-        return None, "There is no input array to derive unseen inputs from. Give other inputs with `confirm`."
-    name = max(arrays, key=lambda name: arrays[name].size)
-    steps = arrays[name] * (2.0 / Format.covering(0, float(abs(arrays[name] * 1.0).max()), 16).step)
-    # Data of 16 bits or fewer, such as pixels, stay on their grid.
-    scaled = arrays[name] if (steps == np.rint(steps)).all() else arrays[name] * 0.997
-    trials = (
-        [(scaled[::-1], "reversed")]
-        if scaled is arrays[name]
-        else [(scaled[::-1], "reversed and scaled by 0.997"), (scaled, "scaled by 0.997")]
-    )
-    for array, how in trials:
-        try:
-            other = emulator.record(_with(seen.args, name, array), list(seen.outputs))
-        except (ArgumentError, KernelError):
-            continue
-        if all(
-            0.5 <= (np.sum(other.outputs[n] ** 2) + 1e-300) / (np.sum(v**2) + 1e-300) <= 2
-            for n, v in seen.outputs.items()
-        ):
-            return other, f"Unseen inputs were derived from yours: {name} {how}. {advice}"
-    return None, f"No valid unseen inputs could be derived from {name}. Give other inputs with `confirm`."
-
-
-def _with(args: Mapping[str, Any], name: str, array: Array) -> dict[str, Any]:
-    first, _, rest = name.partition(".")
-    if rest:
-        return {**args, first: _with(args[first], rest, array)}
-    return {key: array if value is args[name] else value for key, value in args.items()}
+    def choices(self, widths: Widths) -> list[Choice]:
+        """Parameters first, then in the order of the source."""
+        alone = [tried for tried, _ in self.scores if tried.count(None) == len(tried) - 1]
+        formats, choices = self.formats(widths), []
+        for position, (index, span) in enumerate(self.seen.ranges.items()):
+            curve = {bits: self.score(tried).sqnr_db for tried in alone if (bits := tried[position])}
+            choices.append(Choice(self.emulator.variables[index], *span, formats[index], curve))
+        return sorted(choices, key=lambda c: (not c.variable.arguments, c.variable.file, c.variable.line))

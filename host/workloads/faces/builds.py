@@ -81,7 +81,7 @@ class Recogniser:
 
     def __init__(self, build: Build, method: Method, board: BoardLike = "host") -> None:
         self.build, self.method, board = build, method, load_board(board)
-        self.value, self.sum = (np.int16, np.int32) if build.is_fixed else (np.float32, np.float32)
+        self.value, self.sum = map(np.dtype, ("int16", "int32") if build.is_fixed else ("float32", "float32"))
         self.length = padded(math.prod(method.shape))
         dsp, folder = board.core == "c62x", c_kernels.ROOT / "faces"
         defines = [name for name in build.defines if dsp or name != "LINEAR_ASSEMBLY"]

@@ -84,8 +84,8 @@ class Timer:
         )
 
     def whole(self, build: Build, method: Method, count: int = 200) -> Timing:
-        times = self._run(build, method, self.model(build, method, count)[0], count)
-        return Timing(*times, f"simulated on the {BOARD}, on {self.data}")
+        seconds, kernel_seconds = self._run(build, method, self.model(build, method, count)[0], count)
+        return Timing(seconds, kernel_seconds, f"simulated on the {BOARD}, on {self.data}")
 
     def extrapolated(self, build: Build, method: Method, count: int = 200) -> Timing:
         """A probe costs a fixed part and a part for each enrolled face, which two small galleries give."""
@@ -95,7 +95,7 @@ class Timer:
         basis = (
             f"extrapolated from {probes} probes against {few} and {more} faces on the {BOARD}, on {self.data}"
         )
-        return Timing(*times.tolist(), basis)
+        return Timing(float(times[0]), float(times[1]), basis)
 
     def _sample(self, build: Build, method: Method, probes: int, faces: int) -> np.ndarray:
         """The cut-down gallery keeps all the components, so that each face costs what it does in the whole."""

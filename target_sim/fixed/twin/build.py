@@ -47,7 +47,7 @@ def build_twin(
             units.append(Unit(text.split("\n"), parse(text, pointer_bytes=8)))
         probes = add_probes(units, *settings)
         count = len(probes) + 1
-        tables = f"double __ts_slots[{count * len(SLOT)}];\nlong long __ts_counts[{count}];\n"
+        tables = f"double __ts_slots[{count * SLOT.itemsize // 8}];\nlong long __ts_counts[{count}];\n"
         files = [stored("\n".join(unit.rows).encode(), ".ll") for unit in units] + [
             stored(tables.encode(), ".c")
         ]

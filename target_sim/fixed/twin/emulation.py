@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,8 @@ SLOWDOWN = 20
 """An emulated run with this many times the float run's assignments is taken never to end."""
 
 
-class Recording(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Recording:
     """A run in float."""
 
     args: Mapping[str, Any]
@@ -40,7 +42,9 @@ class Emulator:
             setup,
             max_cycles,
         )
-        twin, self.variables = build_twin(program.sources, program.options, Variable, add_probes, function)
+        twin, self.variables = build_twin(
+            program.sources, program.options, Variable, add_probes, function, *(name for name, _ in setup)
+        )
         tell_apart(self.variables)
         self.machine, self.binding = twin.boot(), Binding(twin.image, function)
 
@@ -64,7 +68,7 @@ class Emulator:
                 )
                 raise ArgumentError(cause, variable.file, variable.line)
             if slot["least"] <= slot["greatest"]:
-                ranges[index] = float(slot["least"]), float(slot["greatest"])
+                ranges[index] = float(slot["least"]), float(slot["greatest"]) + 0.0
         if not ranges:
             raise self.binding.error(f"{self.function} uses no float variable, so there is nothing to tune")
         values = {name: reference_values(self.function, name, found[name]) for name in outputs}

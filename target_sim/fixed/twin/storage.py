@@ -26,6 +26,31 @@ class Unit:
                 yield from ((function, instruction) for instruction in block.instructions)
 
 
+def keep_reachable(units: Sequence[Unit], roots: Sequence[str]) -> None:
+    """Forgets the functions that `roots` cannot call, so that they do not join or name any variable."""
+    uses: defaultdict[str, set[str]] = defaultdict(set)
+    for unit in units:
+        for function, step in unit.instructions():
+            uses[function.name].update(name for value in step.operands for name in _globals_in(value))
+        for variable in unit.module.globals.values():
+            uses[variable.name].update(_globals_in(variable.initializer) if variable.initializer else ())
+    reached, pending = set(), set(roots)
+    while pending:
+        reached |= pending
+        pending = {name for user in pending for name in uses[user]} - reached
+    for unit in units:
+        for function in unit.module.functions.values():
+            function.blocks = function.blocks if function.name in reached else []
+
+
+def _globals_in(value: Value) -> Iterator[str]:
+    if value.kind == "global":
+        yield value.data
+    elif value.kind in ("aggregate", "expression"):
+        for part in value.data if value.kind == "aggregate" else value.data.operands:
+            yield from _globals_in(part)
+
+
 class Owner(NamedTuple):
     """A name that the source has for a cell."""
 
@@ -156,25 +181,21 @@ class Storage:
     def _name_cells(self, unit: Unit) -> None:
         metadata = unit.module.metadata
         declared = [
-            (self._cells[self._key(unit, name)], metadata.fields(variable.metadata["dbg"])["var"], "")
+            (self._cells[self._key(unit, name)], metadata.fields(variable.metadata["dbg"])["var"])
             for name, variable in unit.module.globals.items()
             if "dbg" in variable.metadata
         ] + [
-            (self.cell(unit, function, record.operands[0]), record.metadata["variable"], function.name)
+            (self.cell(unit, function, record.operands[0]), record.metadata["variable"])
             for function, record in unit.instructions()
             if record.opcode == "dbg_declare" and record.operands
         ]
-        for cell, reference, function_name in declared:
+        for cell, reference in declared:
             if "name" in (fields := metadata.fields(reference)):
-                # An inlined function's parameters are locals of the function that now holds them.
-                own = metadata.fields(fields.get("scope", "")).get("name") == function_name
-                owner = Owner(
-                    fields["name"],
-                    function_name,
-                    own and "arg" in fields,
-                    False,
-                    metadata.position(reference),
-                )
+                scope = fields
+                while scope["kind"] != "DISubprogram" and "scope" in scope:
+                    scope = metadata.fields(scope["scope"])
+                holder = scope["name"] if scope["kind"] == "DISubprogram" else ""
+                owner = Owner(fields["name"], holder, "arg" in fields, False, metadata.position(reference))
                 _describe(metadata, cell.find(), fields["type"], owner, set())
 
 

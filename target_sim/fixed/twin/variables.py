@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from target_sim.fixed.binding import RETURN
-from target_sim.fixed.twin.storage import Cell, Owner, Storage, Unit
+from target_sim.fixed.twin.storage import Cell, Owner, Storage, Unit, keep_reachable
 from target_sim.toolchain.llvm_ir import Function, Instruction, Value
 
 SENTINEL = 1e9
@@ -43,8 +43,9 @@ class _Key(NamedTuple):
     line: int
 
 
-def add_probes(units: Sequence[Unit], entry: str) -> list[Variable]:
+def add_probes(units: Sequence[Unit], entry: str, *setup: str) -> list[Variable]:
     """Rewrites the units so that variable i of the result is held as row i of `__ts_slots` says."""
+    keep_reachable(units, [entry, *setup])
     prober = _Prober(units, entry)
     for unit in units:
         private = _private_scalars(unit)
@@ -109,7 +110,8 @@ class _Prober:
             self.constants[unit, function, _number(value)] = cell
 
     def probe(self, unit: Unit, function: Function, step: Instruction, private: set) -> None:
-        row, before = unit.rows[step.row], []
+        row = unit.rows[step.row]
+        before: list[str] = []
 
         def hold(index: int, value: Value | Instruction, text: str, computed: bool, result: str = "") -> str:
             type, probe = _PROBES[value.type.bits]
@@ -128,14 +130,14 @@ class _Prober:
                 row = ""
         elif step.opcode == "store" and _is_real(value := step.operands[0]):
             cell = self.storage.cell(unit, function, step.operands[1])
-            if (index := self.of_cell(cell)) is not None:
+            if (held := self.of_cell(cell)) is not None:
                 given = value.kind == "float" or (
                     function.name == self.entry and value in function.parameters
                 )
-                row = _STORED.sub(lambda m: m[1] + hold(index, value, m[2], not given), row, count=1)
+                row = _STORED.sub(lambda m: m[1] + hold(held, value, m[2], not given), row, count=1)
                 if value.kind == "float":
                     self.name_constant(unit, function, value, cell)
-                    variable, size = self.variables[index], abs(_number(value))
+                    variable, size = self.variables[held], abs(_number(value))
                     if size >= SENTINEL and not cell.owners[0].constant:
                         variable.sentinel = min(size, variable.sentinel)
         elif (
