@@ -47,13 +47,18 @@ class _Mismatch(Exception):
         self.rank, self.cause, self.fix = rank, cause, fix
 
 
-def select(statement: Statement, evaluate: Evaluate) -> Choices:
+def check_mnemonic(statement: Statement) -> None:
     name = statement.mnemonic
     if core := LATER_CORES.get(name):
         raise BuildError(f"{name} is a {core} instruction, which the C62x does not have")
     if name not in MNEMONICS:
         fix = "A label needs a colon unless it starts in column 1." if not statement.operands else ""
         raise BuildError(f"unknown instruction '{name}'", fix=fix or suggest(name, sorted(MNEMONICS)))
+
+
+def select(statement: Statement, evaluate: Evaluate) -> Choices:
+    check_mnemonic(statement)
+    name = statement.mnemonic
     if name in BRANCHES and statement.unit and not statement.operands:
         # GCC's labels look like units.
         statement = statement._replace(unit="", operands=(f".{statement.unit}",))

@@ -76,7 +76,7 @@ class _Round:
                     self.busy[RETURN_ADDRESS] |= 1 << position
                 elif op.kind == LOOP:
                     guards.update(op.pipeline.predicates())
-                    self.essential.update(op.pipeline.scratch())
+                    self.essential.update(op.pipeline.temporaries)
                 elif op.is_copy:
                     copies.append((weight, op.reads[0], op.writes[0]))
                 position += 2

@@ -266,6 +266,7 @@ class Routine:
     """Whether a pointer other than the stack pointer may reach the frame."""
     dynamic_stack: bool = False
     returns_twice: bool = False
+    mask_interrupts: bool = False
 
     def refusal(self, cause: str, fix: str = "") -> BuildError:
         where = self.source.location

@@ -9,6 +9,7 @@ from target_sim.c62x.backend.code import LOOP, Node
 from target_sim.c62x.backend.emit import Writer
 from target_sim.c62x.backend.ir import Assembly, Function
 from target_sim.c62x.backend.lower import lower
+from target_sim.c62x.backend.pipeline import pipeline_loops
 from target_sim.c62x.backend.sides import assign_sides
 from target_sim.c62x.backend.simplify import simplify
 from target_sim.image import LoopFeedback
@@ -17,9 +18,9 @@ from target_sim.image import LoopFeedback
 class Generator(Writer):
     """Writes one file, a function at a time."""
 
-    def __init__(self, opt: int) -> None:
+    def __init__(self, opt: int, mask_interrupts: bool = False) -> None:
         super().__init__()
-        self.opt = opt
+        self.opt, self.mask_interrupts = opt, mask_interrupts
         self.loops: dict[str, LoopFeedback] = {}
 
     @property
@@ -45,6 +46,8 @@ class Generator(Writer):
         routine = lower(function, self.new_label)
         simplify(routine, self.opt)
         reserved = frame.reserved_registers(routine)
+        routine.mask_interrupts = self.mask_interrupts
+        pipeline_loops(routine, self.opt, reserved, self.new_label)
         flow.find_loops(routine)
         assign_sides(routine, reorder=self.opt > 0)
         allocate(routine, reserved)
@@ -62,7 +65,7 @@ class Generator(Writer):
         if None in labels:
             self.label(labels[None])
         for op in routine.ops():
-            if op.kind == LOOP:
+            if op.kind == LOOP and op.pipeline.feedback:
                 self.loops[op.pipeline.label] = op.pipeline.feedback
         return {
             node.table: [labels[each] for each in node.successors] for node in routine.nodes if node.table

@@ -1,11 +1,11 @@
 """Writes packets as assembly that both GNU as and our assembler take."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from target_sim.c62x.backend.code import Op
 from target_sim.c62x.backend.ir import Address, Control, Pair, Reg, Source, Symbol
-from target_sim.c62x.backend.timeline import Issue, Timeline, crossing
+from target_sim.c62x.backend.timeline import Issue, Timeline, assign_units, crossing
 from target_sim.c62x.instruction import MAX_NOP_CYCLES
 from target_sim.image import Location
 
@@ -28,14 +28,6 @@ def _address(address: Address, size_bytes: int) -> str:
         sign, index = "-" if offset < 0 else "+", str(abs(offset) // size_bytes)
     pattern = {"offset": "*{0}{1}[{2}]", "pre": "*{0}{0}{1}[{2}]", "post": "*{1}{0}{0}[{2}]"}[address.mode]
     return pattern.format(sign, base, index)
-
-
-def _match_units(choices: Sequence[str], taken: str = "") -> str | None:
-    """A different unit for each instruction, from those that it can use."""
-    if len(taken) == len(choices):
-        return taken
-    attempts = (_match_units(choices, taken + unit) for unit in choices[len(taken)] if unit not in taken)
-    return next(filter(None, attempts), None)
 
 
 def _instruction(op: Op, side: int, unit: str) -> str:
@@ -87,17 +79,11 @@ class Writer:
             self.location = location
 
     def packet(self, issues: list[Issue]) -> None:
-        lines = {}
-        for side in (0, 1):
-            ops = [op for op, where in issues if where == side]
-            choices = ["".join(op.shape.spellings[0 if op.address else crossing(op, side)]) for op in ops]
-            units = _match_units(choices)
-            assert units is not None, f"no units for {ops}"
-            lines.update({op: _instruction(op, side, unit) for op, unit in zip(ops, units, strict=True)})
         # A stall is charged to the packet's first line, so that is a load's or store's if there is one.
-        for index, (op, _) in enumerate(sorted(issues, key=lambda issue: issue[0].address is None)):
+        issues = sorted(issues, key=lambda issue: issue[0].address is None)
+        for index, ((op, side), unit) in enumerate(zip(issues, assign_units(issues), strict=True)):
             self.locate(op.location)
-            self.lines.append(f"{'||' if index else '':<3}{lines[op]}")
+            self.lines.append(f"{'||' if index else '':<3}{_instruction(op, side, unit)}")
 
     def timeline(self, line: Timeline) -> None:
         for cycle, idle in _gaps(line):

@@ -21,7 +21,7 @@ from target_sim.c62x.backend.ir import Address, Control, Guard, Pair, Reg, Slot,
 from target_sim.errors import BuildError
 from target_sim.image import Location
 
-_ARGUMENT_REGISTERS = [file[number : number + 2] for number in range(4, 14, 2) for file in (A, B)]
+ARGUMENT_REGISTERS = [file[number : number + 2] for number in range(4, 14, 2) for file in (A, B)]
 _RESULT_REGISTERS = A[4:6]
 _RESULT_ADDRESS = A[3]
 MAX_SCALED_OFFSET = 31
@@ -40,8 +40,8 @@ def _places(arguments: Sequence[ir.Argument]) -> Iterator[tuple[Source, Reg | in
     """Each word with its register or stack offset, and its size. The word at the stack pointer is free."""
     offset = 4
     for index, argument in enumerate(arguments):
-        if index < len(_ARGUMENT_REGISTERS) and not argument.on_stack:
-            yield from zip(argument.words, _ARGUMENT_REGISTERS[index], (4, 4), strict=False)
+        if index < len(ARGUMENT_REGISTERS) and not argument.on_stack:
+            yield from zip(argument.words, ARGUMENT_REGISTERS[index], (4, 4), strict=False)
             continue
         size = argument.size_bytes if len(argument.words) == 1 else 4
         offset += -offset % (size * len(argument.words))

@@ -54,8 +54,8 @@ class Tracker:
         name, sources = op.name, op.sources
         if name == "MV":
             return self.value(sources[0])
-        if name in _SCALES and isinstance(op.dest, Reg):
-            return self._sum(sources[0], sources[1], _SCALES[name])
+        if name in SCALES and isinstance(op.dest, Reg):
+            return self._sum(sources[0], sources[1], SCALES[name])
         return object(), 0
 
     def step(self, op: Op) -> Value | None:
@@ -78,7 +78,7 @@ class Tracker:
         return {op: Place(*place) for op in ops if (place := self.step(op))}
 
 
-_SCALES = {"ADD": 1, "ADDR": 1, "SUB": -1} | {
+SCALES = {"ADD": 1, "ADDR": 1, "SUB": -1} | {
     f"{verb}A{letter}": sign << power
     for verb, sign in (("ADD", 1), ("SUB", -1))
     for power, letter in enumerate("BHW")

@@ -15,7 +15,7 @@ from target_sim.c62x.assembler.mnemonics import SWAPPED
 FIELDS = ("L", "S", "D", "M", "LS", "LD", "SD", "LSD", "X", "T", "LR", "LW")
 CAPACITIES = tuple(len(name) if set(name) <= set("LSD") else 1 for name in FIELDS) * 2
 """Of each byte, side A's first."""
-_SIDE_BITS = 8 * len(FIELDS)
+SIDE_BITS = 8 * len(FIELDS)
 
 EMPTY = int.from_bytes(bytes(127 - capacity for capacity in CAPACITIES), "little")
 """A packet with nothing in it. It is too full when adding needs sets a bit of `FULL`."""
@@ -35,12 +35,12 @@ def counts(need: int) -> bytes:
 def unit_need(units: str, side: int) -> int:
     """One instruction that any of `units` can run."""
     inside = [index for index, name in enumerate(FIELDS[:8]) if set(units) <= set(name)]
-    return sum(1 << 8 * index for index in inside) << side * _SIDE_BITS
+    return sum(1 << 8 * index for index in inside) << side * SIDE_BITS
 
 
 def _path_need(name: str) -> int:
     side = int(name.strip("XTLRW")) - 1
-    return 1 << 8 * FIELDS.index(name.replace(str(side + 1), "")) + side * _SIDE_BITS
+    return 1 << 8 * FIELDS.index(name.replace(str(side + 1), "")) + side * SIDE_BITS
 
 
 def _need(units: str, form: isa.Form, side: int, cross: bool = False, data_side: int = 0) -> int:

@@ -1,6 +1,7 @@
 """Fewer operations and shorter lives: renaming, copies, dead code, constants in loops, register pairs."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from target_sim.c62x.backend import flow
@@ -109,19 +110,23 @@ def has_effect(op: Op) -> bool:
     return op.name == "MVC" or op.name in SATURATING or op.dest is STACK_POINTER
 
 
-def remove_dead_code(routine: Routine) -> None:
-    # First what nothing of use ever reads, which includes counters that only count.
+def useful_ops(ops: Iterable[Op], roots: list[Op]) -> set[Op]:
+    """The roots and whatever writes a register that they read, and so on: not a counter that only counts."""
     writers = defaultdict(list)
-    for op in routine.ops():
+    for op in ops:
         for reg in op.writes:
             writers[reg].append(op)
-    pending = [op for op in routine.ops() if has_effect(op)]
-    useful = set(pending)
+    pending, useful = list(roots), set(roots)
     while pending:
         for reg in pending.pop().reads:
             found = [op for op in writers.pop(reg, ()) if op not in useful]
             useful.update(found)
             pending += found
+    return useful
+
+
+def remove_dead_code(routine: Routine) -> None:
+    useful = useful_ops(routine.ops(), [op for op in routine.ops() if has_effect(op)])
     for node in routine.nodes:
         node.ops = [op for op in node.ops if op in useful]
     liveness = Liveness(routine.nodes)
@@ -196,7 +201,8 @@ def coalesce(routine: Routine) -> None:
         op
         for node in sorted(routine.nodes, key=lambda node: -node.depth)
         for op in node.ops
-        if op.is_copy and not op.guard and op.reads[0].number is None and op.writes[0].number is None
+        if op.is_copy and not op.guard
+        if all(reg.number is None and reg not in routine.pairs for reg in op.reads + op.writes)
     ]
     if not copies:
         return

@@ -46,6 +46,27 @@ def placements(op: Op) -> list[tuple[int, int]]:
     return found
 
 
+def _match_units(choices: Sequence[str], taken: str = "") -> str | None:
+    """A different unit for each instruction, from those that it can use."""
+    if len(taken) == len(choices):
+        return taken
+    attempts = (_match_units(choices, taken + unit) for unit in choices[len(taken)] if unit not in taken)
+    return next(filter(None, attempts), None)
+
+
+def assign_units(issues: Sequence[Issue]) -> list[str]:
+    """A unit's letter for each instruction of a packet."""
+    units = []
+    for side in (0, 1):
+        ops = [op for op, where in issues if where == side]
+        found = _match_units(
+            ["".join(op.shape.spellings[0 if op.address else crossing(op, side)]) for op in ops]
+        )
+        assert found is not None, f"no units for {ops}"
+        units.append(iter(found))
+    return [next(units[side]) for _, side in issues]
+
+
 def operand_reads(op: Op) -> tuple[Reg, ...]:
     """The reads that count towards the limit for one register in one packet."""
     reads = op.reads[len(op.uses) : len(op.reads) - bool(op.guard)]
