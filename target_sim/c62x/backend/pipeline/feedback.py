@@ -43,8 +43,8 @@ _MISSES = {
     ),
 }
 _HELPERS = (
-    (r"[sd]f\d?$|[sd]f[sd]i$|c6xabi_((add|sub|mpy|div|neg|cmp|eq|neq|[lg][te]|unord)[fd]|fix|flt|cvt)", "software floating point",
-     "Use fixed point: `target-sim compare` shows what that costs in accuracy."),
+    (r"[sd]f\d?$|[sd]f[sd]i$|c6xabi_((add|sub|mpy|div|neg|cmp|eq|neq|[lg][te]|unord)[fd]|fix|flt|cvt)",
+     "software floating point", "Use fixed point: `target-sim compare` shows what that costs in accuracy."),
     (r"div|rem|mod[sd]i", "division", "Multiply by a reciprocal that is worked out before the loop, or shift."),
     (r"[sd]i3$|ll", "64-bit arithmetic", "Use 32-bit or 40-bit integers."),
 )  # fmt: skip
