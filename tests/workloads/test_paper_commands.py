@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import pytest
 
-from host.cli.main import main
 from host.readers import read_image, write_image
 from host.workloads.fingertips.hands import render_hand, tip_error
 from host.workloads.gait.rendered import render_walk
@@ -17,15 +16,13 @@ COLOURS = np.array([(0, 0, 0), (0, 176, 0), (255, 0, 0)], np.uint8)
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, cli):
     """Gives the JSON of a command that works, or with `fails` the message of one that must not."""
     monkeypatch.chdir(tmp_path)
 
     def run(line, fails=False):
-        with pytest.raises(SystemExit) as stopped:
-            main(["run", *line.split(), "--json"])
-        out, err = capsys.readouterr()
-        assert (stopped.value.code or 0) == 2 * fails, err
+        status, out, err = cli("run", *line.split(), "--json")
+        assert status == 2 * fails, err
         return err if fails else json.loads(out)
 
     return run

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ from host.workloads.targets import HOST, Target
 
 FIRST_TEST_HAND = 100
 """Lower seeds were looked at while the solvers were written."""
-SWEEPS = {
+SWEEPS: dict[str, tuple[Any, ...]] = {
     "pixels": (40, 50, 60, 70, 80),
     "population": (20, 25, 30, 35, 40),
     "max_spread": (13, 14, 15, 16, 17),
@@ -77,7 +78,7 @@ def rival(name: str, per_gene: bool = False) -> Solver:
 
 
 def sweep(parameter: str, hands: Sequence[Hand], seeds: int) -> list[Trial]:
-    varied = (Settings(**vars(PAPER) | {parameter: value}) for value in SWEEPS[parameter])
+    varied = (replace(PAPER, **{parameter: value}) for value in SWEEPS[parameter])
     return [trial(published(settings), hands, seeds) for settings in varied]
 
 
