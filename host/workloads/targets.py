@@ -14,11 +14,16 @@ import target_sim as ts
 from host.readers import Images
 from host.workloads.claims import Claim, time_claim
 
+STACK_BYTES = 10 << 10
+"""The gait kernels keep rows of a frame on the stack, which a DSP's default would not hold."""
+
 
 @cache
 def _build(workload: str, board: str, defines: tuple[tuple[str, int], ...]) -> Any:
     sources = sorted((c_kernels.ROOT / workload).glob("*.c"))
-    return ts.build(sources, board=board, defines={name: str(value) for name, value in defines})
+    return ts.build(
+        sources, board=board, defines={name: str(value) for name, value in defines}, stack_bytes=STACK_BYTES
+    )
 
 
 @dataclass(frozen=True)
