@@ -20,7 +20,7 @@ def explain_fault(fault: Fault, call: Call, image: Image, warnings: Sequence[str
         cause += f", in {name_address(fault.pc, image)}"
     extra = [f"{image.lines.locate(a) or name_address(a, image)}: {part}" for a, part in fault.related]
     advice = "\n  ".join(filter(None, (*extra, *warnings, fault.fix or fix)))
-    return KernelError(cause, place and place.file, place and place.line, advice)
+    return KernelError(cause, place.file, place.line, advice) if place else KernelError(cause, fix=advice)
 
 
 def stray_read_note(pc: int, address: int, spans: Sequence[Span], image: Image) -> Note:

@@ -12,7 +12,7 @@ from target_sim.boards import BoardLike
 from target_sim.errors import ArgumentError, suggest
 from target_sim.files import PathName
 from target_sim.inputs.values import parse_value
-from target_sim.machine import MAX_CYCLES
+from target_sim.machine import MAX_CYCLES, Placement
 from target_sim.memory.arrays import dtype_of, element_of
 from target_sim.program import Program, build
 from target_sim.run import Run
@@ -28,7 +28,7 @@ class Job:
     function: str
     board: BoardLike = "xu4-a15"
     args: Arguments = field(default_factory=dict)
-    place: Mapping[Any, str] = field(default_factory=dict)
+    place: Placement = field(default_factory=dict)
     setup: Sequence[tuple[str, Arguments]] = ()
     """Calls that run first, untimed. A parameter that one leaves out gets the timed call's of that name."""
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -56,7 +56,9 @@ class Job:
     def call(self, program: Program, values: Arguments, progress: Callable[[int], None] | None = None) -> Run:
         names = list(values)
         # The user's names need not be the parameters', so places go by position.
-        place = {names.index(key) if key in names else key: text for key, text in self.place.items()}
+        place: Placement = {
+            names.index(key) if key in names else key: text for key, text in self.place.items()
+        }
         common: dict[str, Any] = {"max_cycles": self.max_cycles, "progress": progress}
         call = program.call
         if self.setup:

@@ -13,7 +13,7 @@ from target_sim.memory.binding import Binding
 from target_sim.memory.buffers import Buffer, group, pointed_to
 from target_sim.memory.layout import HEAP_SYMBOL, Layout, image_spans
 from target_sim.memory.space import Place, parse_place
-from target_sim.run import Run
+from target_sim.run import Run, Start
 from target_sim.services import Services
 from target_sim.signature import WORD, CType
 
@@ -150,7 +150,7 @@ class Machine:
         result = binding.decode(execution.result, result_type)
         if result_type.kind == "pointer" and result is not None:
             result = binding.address(int.from_bytes(execution.result, "little"))
-        state = "warm" if warm else "kept" if self._calls else "cold"
+        state: Start = "warm" if warm else "kept" if self._calls else "cold"
         self._calls += 1
         return Run(
             self.program,

@@ -82,7 +82,7 @@ class Run(Reportable):
 
     @cached_property
     def profile(self) -> Profile | None:
-        return self.counters and Profile(self.counters, self.program.image, self.entry)
+        return Profile(self.counters, self.program.image, self.entry) if self.counters else None
 
     @property
     def stalls(self) -> dict[str, int]:

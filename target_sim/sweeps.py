@@ -72,11 +72,8 @@ def sweep_job(
     job = replace(job, sources=source_paths(job.sources), options=options, folder=job.folder.absolute())
     points = [Point(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
     jobs = [_job_at(job, point.at, make_args) for point in points]
-    result = Sweep(
-        job.function,
-        points,
-        sorted({f"{j.board.name}: {j.board.accuracy}" for j in jobs if j.board.accuracy}),
-    )  # type: ignore[union-attr]
+    boards = [load_board(each.board) for each in jobs]
+    result = Sweep(job.function, points, sorted({f"{b.name}: {b.accuracy}" for b in boards if b.accuracy}))
     if csv:
         result.save_csv(csv)  # a file that cannot be written is better found now
     with _executor(executor, len(jobs)) as pool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
 
 from board_models import BUILT_IN, Board
 from target_sim.boards import load_board
@@ -44,7 +44,7 @@ class _Kernel(_Call, frozen=True, kw_only=True):
     warm: bool = False
     clock: Quantity | None = None
     cores: int | str | None = None
-    max_cycles: int | float = MAX_CYCLES
+    max_cycles: int = MAX_CYCLES
     reference: str | _Reference | None = None
     formats: dict[str, str] = {}
     outputs: list[str] = []
@@ -116,7 +116,8 @@ class Pipeline:
 def read_budgets(path: PathName) -> tuple[list[Kernel], list[Pipeline]]:
     file = convert_toml(read_toml(path), _File, path)
     boards: dict[str, Board] = {}
-    kernels, pipelines = [], []
+    kernels: list[Kernel] = []
+    pipelines: list[Pipeline] = []
     for index, table in enumerate(file.kernel):
         place, name = Place(Path(path), "kernel", index), table.name or table.function
         if name in boards:
@@ -197,10 +198,10 @@ def _kernel(name: str, table: _Kernel, board: Board, place: Place) -> Kernel:
         table.max_cycles,
         folder,
     )
-    stated = structs.asdict(table)
-    comparison = reference and {"reference": reference.function} | {
-        key: stated[key] for key in ("formats", "outputs", "scales")
-    }
+    comparison = None
+    if reference:
+        comparison = {key: getattr(table, key) for key in ("formats", "outputs", "scales")}
+        comparison["reference"] = reference.function
     return Kernel(
         name,
         [replace(job, args=table.args | case) for case in table.inputs or [{}]],

@@ -73,7 +73,7 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
     if pixels.ndim == 2:
         return pixels
     opaque = pixels.shape[2] == 3 or (
-        pixels.dtype.kind == "u" and pixels[..., 3].min() == np.iinfo(pixels.dtype).max
+        pixels.dtype.kind == "u" and pixels[..., 3].min() == np.iinfo(pixels.dtype.name).max
     )
     return np.ascontiguousarray(pixels[..., [2, 1, 0] if opaque else [2, 1, 0, 3]])
 
@@ -81,7 +81,7 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
 def eight_bit(pixels: np.ndarray, grey: bool) -> np.ndarray:
     if pixels.dtype != np.uint8:
         pixels = cv2.convertScaleAbs(
-            pixels, alpha=255 / np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 255
+            pixels, alpha=255 / np.iinfo(pixels.dtype.name).max if pixels.dtype.kind in "iu" else 255
         )
     if pixels.ndim == 3 and pixels.shape[2] == 4:
         pixels = np.ascontiguousarray(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA)[..., :3])

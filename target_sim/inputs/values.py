@@ -14,6 +14,7 @@ import numpy as np
 
 from target_sim.errors import InputError, suggest
 from target_sim.files import PathName, missing_file, read_bytes, replacing
+from target_sim.inputs.tables import read_csv
 
 MAX_ARRAY_BYTES = 1 << 30
 
@@ -124,17 +125,11 @@ def _read(path: Path, modifiers: list[str], dtype: np.dtype | None) -> np.ndarra
         raise missing_file(path)
     suffix = path.suffix.lower()
     if suffix in _TABLES:
-        from target_sim.inputs.tables import read_csv
-
         array = read_csv(path)
         dtype = dtype or np.dtype(np.int32 if array.dtype.kind == "i" else np.float64)
     else:
-        array, dtype = (
-            _read_npy(path) if suffix == ".npy" else _read_wav(path) if suffix == ".wav" else None,
-            None,
-        )
-    if array is None:
-        array = _read_picture(path, modifiers)
+        reader = {".npy": _read_npy, ".wav": _read_wav}.get(suffix)
+        array, dtype = reader(path) if reader else _read_picture(path, modifiers), None
     for modifier in modifiers:
         dtype = _dtype(modifier)
     return _convert(array, dtype, path) if dtype else array

@@ -34,7 +34,7 @@ def parse_place(text: object, board: Board, code: bool = False) -> Place:
         raise ArgumentError(
             f"{board.name} has no region '{match[1]}' for {use}", fix=suggest(match[1], names)
         )
-    return Place(names[match[1]], match[2] and int(match[2], 16 if "x" in match[2] else 10))
+    return Place(names[match[1]], int(match[2], 16 if "x" in match[2] else 10) if match[2] else None)
 
 
 def region_of(address: int, board: Board) -> str:

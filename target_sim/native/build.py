@@ -28,7 +28,7 @@ def architecture() -> str:
 def recipe() -> "Recipe":
     from target_sim.toolchain.lld_build import Recipe
 
-    flags = (f"--target={architecture()}-linux-musl", "-fPIE")
+    flags: tuple[str, ...] = (f"--target={architecture()}-linux-musl", "-fPIE")
     # The first makes a large frame touch the stack's guard page; the second finds an assertion's caller.
     flags += ("-fstack-clash-protection", "-fno-omit-frame-pointer", "-fno-asynchronous-unwind-tables")
     link_flags = ("-pie", "--no-dynamic-linker", "--entry=0", "-znorelro", "-zmax-page-size=65536")

@@ -4,6 +4,7 @@ import mmap
 import signal
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _NONE, _READ, _READ_WRITE, _EXECUTE = 0, mmap.PROT_READ, mmap.PROT_READ | mmap.P
 _RELOCATION = np.dtype([("offset", "<u8"), ("info", "<u8"), ("addend", "<i8")])
 _SIGNALS = {signal.SIGFPE: "integer division by zero or overflow", signal.SIGILL: "illegal instruction"}
 
-_libc = ffi.dlopen(None)
+_libc: Any = ffi.dlopen(None)
 _one_call_at_a_time = threading.Lock()
 
 
@@ -50,12 +51,17 @@ class NativeEngine:
         arguments = b"".join(argument.data for argument in call.arguments)
         result, stop = ffi.new("char[]", call.result.size_bytes + 1), ffi.new("uint64_t[4]")
         raised: list[BaseException] = []
-        service = ffi.NULL
+
+        def serve(request: int, pointer: int, size: int) -> int:
+            call.service(request, pointer, size)
+            return 0
+
+        service: Any = ffi.NULL
         if hook := self._image.find("__ts_service_hook"):
             self.write(hook.address, int(ffi.cast("uintptr_t", guard.ts_service)).to_bytes(8, "little"))
             service = ffi.callback(
                 "int(int, uintptr_t, unsigned)",
-                lambda *request: call.service(*request) or 0,
+                serve,
                 error=1,
                 onerror=lambda _, error, __: raised.append(error),
             )
@@ -75,7 +81,7 @@ class NativeEngine:
         if raised:
             raise self._with_callers(raised[0])
         if stop[0]:
-            raise self._fault(*stop, call.spans, seconds)
+            raise self._fault(list(stop), call.spans, seconds)
         for start, end in margins:
             if touched := self._arena[start:end].lstrip(bytes([_CANARY])):
                 fix = "Run it on xu4-a15 to see which line wrote there."
@@ -112,9 +118,8 @@ class NativeEngine:
             error.callers = [address - self.base - 1 for address in returns]
         return error
 
-    def _fault(
-        self, number: int, pc: int, sp: int, pointer: int, spans: Sequence[Span], seconds: int
-    ) -> Fault:
+    def _fault(self, stop: list[int], spans: Sequence[Span], seconds: int) -> Fault:
+        number, pc, sp, pointer = stop
         at = pc - self.base if 0 <= pc - self.base < self._image_end else None
         if number == signal.SIGVTALRM:
             return Fault("limit", at, cause=f"{seconds} s of CPU time")

@@ -20,11 +20,11 @@ _FOR_STALLS = {
     "branch": "Replace a branch that depends on the data by a select (?:), min or max, or sort the work by case.",
     "dependency": "Each step waits for the last: split a sum over several accumulators, or interleave two rows.",
     "pipe": "One pipe is full: use narrower elements, so that each NEON instruction does more, or fewer divisions.",
-    "l1": "The working set exceeds the L1 cache: work in tiles that fit, and walk arrays along their rows.",
-    "l2": "Data come from DRAM: walk arrays in order, call __builtin_prefetch ahead, and fuse passes over an image.",
-    "tlb": "Accesses hop between pages: walk arrays along their rows, or work in tiles.",
+    "L1 miss": "The working set exceeds the L1 cache: work in tiles that fit, and walk arrays along their rows.",
+    "L2 miss": "Data come from DRAM: walk arrays in order, call __builtin_prefetch ahead, and fuse passes over an image.",
+    "TLB miss": "Accesses hop between pages: walk arrays along their rows, or work in tiles.",
+    "store buffer": "Stores wait for memory: write whole lines in rising order, or fuse passes so that less is written.",
 }
-"""By the first word of the cause."""
 _FOR_LIBRARY = {
     r"_(add|sub|mpy|mul|div|cmp|fix|flt|cvt|[lg][te]|eq|ne)\w*([fd]|[sd]f\d)|float": (
         "The DSP does floats in software: `target-sim tune` finds fixed-point formats."
@@ -62,7 +62,7 @@ def _stall_advice(cause: str, run: Run) -> str:
     if cause == "fetch" and run.board.core == "c62x":
         return "Code runs from external memory: place the hot functions on chip, or use the program cache."
     if cause != "memory":
-        return _FOR_STALLS.get(cause.split()[0].lower(), "")
+        return _FOR_STALLS.get(cause, "")
     buffer = max(run.memory.buffers, key=lambda buffer: buffer.stall_cycles or 0)
     regions = run.board.regions
     fast = next(name for name in run.board.layout.prefer if regions[name].data)

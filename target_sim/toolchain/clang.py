@@ -167,7 +167,8 @@ def _depend_on_headers(source: Path, headers: list[Path], searched: list[Path]) 
 
 def _depend_on_assembler_includes(text: str, folders: list[Path]) -> None:
     """Clang does not list what `.include` and `.incbin` read."""
-    pending, seen = [text], set()
+    pending = [text]
+    seen: set[Path] = set()
     while pending:
         for directive, name in _ASSEMBLER_INCLUDE.findall(pending.pop()):
             for path in {(folder / name).resolve() for folder in (Path(), *folders)} - seen:

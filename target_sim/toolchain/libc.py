@@ -91,7 +91,7 @@ def is_library(file: str) -> bool:
 
 @cache
 def _own_index(core: str) -> dict[str, Path]:
-    index = {}
+    index: dict[str, Path] = {}
     for folder in (c_kernels.RUNTIME, c_kernels.RUNTIME / core):
         for path in sorted(folder.glob("*.*")):
             if path.suffix != ".h":

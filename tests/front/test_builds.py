@@ -1,0 +1,144 @@
+"""Building, the cache and board files."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import target_sim as ts
+from target_sim.toolchain import clang
+
+VALUE = '#include "value.h"\nint value(void) { return VALUE; }\n'
+
+
+def value(source, **options):
+    return ts.build(source, board="host", **options).call("value").result
+
+
+def test_the_cache_follows_headers_and_options(write):
+    source, folder = write("value.c", VALUE), write("include/value.h", "#define VALUE (1 + EXTRA)").parent
+    assert value(source, include_dirs=[folder], defines={"EXTRA": 0}) == 1
+    assert value(source, include_dirs=[folder], defines={"EXTRA": 5}) == 6
+    write("include/value.h", "#define VALUE (2 + EXTRA)")
+    assert value(source, include_dirs=[folder], defines={"EXTRA": 5}) == 7
+    write("value.h", "#define VALUE 9")  # a new file that hides the other
+    assert value(source, include_dirs=[folder], defines={"EXTRA": 5}) == 9
+
+
+def test_a_cached_build_runs_no_compiler(write, monkeypatch):
+    source = write("value.c", "int value(void) { return 3; }")
+    assert value(source) == 3
+    monkeypatch.delattr(clang, "_run")
+    assert value(source) == 3
+
+
+def test_parallel_builds_share_a_cache_and_damage_is_rebuilt(write, tmp_path, monkeypatch):
+    monkeypatch.setenv("TARGET_SIM_CACHE", str(tmp_path / "cache"))
+    source = write("value.c", "int value(void) { return 4; }")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(value, [source] * 4)) == [4] * 4
+    for entry in (tmp_path / "cache").iterdir():
+        if not entry.suffix and entry.is_file():
+            entry.write_bytes(entry.read_bytes()[:-9])
+    assert value(source) == 4
+
+
+@pytest.mark.parametrize("board", ["host", "xu4-a7", "c6201"])
+def test_files_as_people_save_them(write, board):
+    write("dossier privé/value.h", b"\xef\xbb\xbf#define VALUE other()\r\nint other(void);\r\n")
+    first = write(
+        "dossier privé/VALUE.C",
+        b"\xef\xbb\xbf/* \xd6\xd0\xce\xc4 */\r\n" + VALUE.replace("\n", "\r\n").encode(),
+    )
+    second = write("other file.c", "int other(void) {\treturn 8; } // 注释")
+    assert ts.build([first, second], board=board).call("value").result == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.c", "int f(void)\n{ return x; }", r"a.c:2: use of undeclared identifier 'x'"),
+        ("a.c", "int g(void);\nint f(void) { return g(); }", r"a.c:2: undefined symbol: g"),
+        ("a.s", "f:\n  nop\n  frob r0\n", r"a.s:3: invalid instruction"),
+        ("a.cpp", "int f() { return 1; }", r"a.cpp: C\+\+ is not supported"),
+        ("a.sa", "", "xu4-a15 cannot build this file"),
+        ("a.elf", b"\x7fELF\x01\x01\x01" + bytes(20), "damaged or cut short"),
+    ],
+)
+def test_build_errors_name_the_place(write, name, text, message):
+    with pytest.raises(ts.BuildError, match=message):
+        ts.build(write(name, text), board="xu4-a15")
+
+
+def test_misspelt_names_get_the_nearest(write, tmp_path):
+    source = write("kernel.c", "void f(void) {}")
+    with pytest.raises(ts.Error, match=r"Did you mean 'kernel.c'"):
+        ts.build(tmp_path / "kernal.c")
+    with pytest.raises(ts.Error, match="Did you mean 'xu4-a15'"):
+        ts.build(source, board="xu4a15")
+    with pytest.raises(ts.Error, match="Did you mean 'fast_math'"):
+        ts.build(source, fastmath=True)
+    with pytest.raises(ts.Error, match="option opt"):
+        ts.build(source, opt=4)
+
+
+def test_host_points_out_long_and_refuses_neon(write):
+    source = write("a.c", "/* long */ long long f(void) {\n  unsigned long x = 1;\n  return x << 31 << 1; }")
+    assert [note.line for note in ts.build(source, board="host").call("f").notes] == [2]
+    with pytest.raises(ts.BuildError, match=r"b.c:2: NEON intrinsics cannot run on host"):
+        ts.build(write("b.c", "\n#include <arm_neon.h>\n"), board="host")
+
+
+def test_floats_are_fused_only_when_asked(write):
+    source = write("a.c", "float f(float a, float b, float c) { return a * b + c; }")
+    a = 1 + 2.0**-12
+    assert ts.build(source).call("f", a, a, -1.0).result == np.float32(a) * np.float32(a) - np.float32(1)
+    assert ts.build(source, fast_math=True).call("f", a, a, -1.0).result == a * a - 1
+
+
+def test_assembly_takes_words_and_names(write):
+    text = (
+        b"\xef\xbb\xbf.syntax unified\r\n.thumb\r\nlocal:\r\n  LDR r0, [r0]\r\n  adds r0, r1\r\n  bx lr\r\n"
+    )
+    program = ts.build(write("a.s", text), board="xu4-a7")
+    run = program.call("local", np.array([5], np.int32), 0xFFFF_FFF0, names=["x", "n"])
+    assert run.result == -11
+    assert run.memory.buffer("x").read_bytes == 4
+    assert {line.line for line in run.lines} == {4, 5, 6}
+    with pytest.raises(ts.ArgumentError, match=r"np.float32"):
+        program.call("local", 1.5)
+
+
+@pytest.mark.parametrize("link_flags", [["--entry=0"], ["-shared"]], ids=["executable", "shared library"])
+def test_a_prebuilt_elf(write, link_flags):
+    source = write("a.c", "int table[] = {4, 5}, *last = table + 1;\nint f(short k) { return *last * k; }")
+    flags = ["--target=armv7a-linux-gnueabihf", "-O2", "-gdwarf-4", "-fPIC", "-c"]
+    program = ts.build(write("a.out", clang.link([clang.clang(source, flags).data], link_flags)))
+    assert program.call("f", 3).result == 15
+    with pytest.raises(ts.ArgumentError, match="range of short"):
+        program.call("f", 70_000)
+    with pytest.raises(ts.BuildError, match="is for 32-bit ARM"):
+        ts.build(program.sources, board="c6201")
+
+
+def test_a_board_file_extends_a_built_in_one(write):
+    path = write("slow.toml", b'\xef\xbb\xbfextends = "XU4-A7"\r\n[branches]\r\nmispredict_cycles = 99\r\n')
+    board, base = ts.load_board(path), ts.load_board("xu4-a7")
+    assert (board.name, board.branches.mispredict_cycles, board.l2) == ("slow", 99, base.l2)
+    assert board.branches.sources["mispredict_cycles"] == "slow.toml"
+    assert "not validated" in board.accuracy
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "xu4-a7"\n[l2]\nway = 4', r"(?s)b.toml:3: unknown key 'way'.*'ways'"),
+        ('extends = "xu4-a7"\nclock_hz = "fast"', r"b.toml:2: clock_hz: expected"),
+        ('extends = "b.toml"', "extends itself"),
+        ("clock_hz = 5", "no known `core`"),
+        ('extends = "xu4-a7"\n[l2\n', r"b.toml:2: not valid TOML"),
+    ],
+)
+def test_bad_board_files(write, text, message):
+    with pytest.raises(ts.InputError, match=message):
+        ts.load_board(write("b.toml", text))
