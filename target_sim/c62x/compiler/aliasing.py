@@ -1,5 +1,6 @@
 """Which accesses may overlap: by the objects that their pointers come from, `restrict`, and C's type rules."""
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from target_sim.c62x.compiler.nodes import Origin
@@ -32,9 +33,26 @@ def _roots_overlap(a: Root, b: Root) -> bool:
 
 def may_alias(a: Any, b: Any) -> bool:
     """For two `Origin`s, of which one is a store's."""
-    if (a.type and b.type and a.type != b.type) or a.scopes & b.outside or b.scopes & a.outside:
+    if a.type and b.type and a.type != b.type:
+        return False
+    if any(scopes <= other.outside for one, other in ((a, b), (b, a)) for scopes in one.scopes):
         return False
     return a.roots is None or b.roots is None or any(_roots_overlap(x, y) for x in a.roots for y in b.roots)
+
+
+def merged(origins: list[Origin]) -> Origin:
+    """Of one access that does the work of several."""
+    roots = [origin.roots for origin in origins if origin.roots is not None]
+    return Origin(
+        frozenset().union(*roots) if len(roots) == len(origins) else None,
+        origins[0].type if len({origin.type for origin in origins}) == 1 else None,
+        frozenset.intersection(*(origin.scopes for origin in origins)),
+        frozenset.intersection(*(origin.outside for origin in origins)),
+    )
+
+
+def without_scopes(origin: Origin, scopes: frozenset[str]) -> Origin:
+    return origin._replace(outside=origin.outside - scopes)
 
 
 def pointer_name(origin: Origin) -> str:
@@ -113,10 +131,13 @@ class Origins:
         items = self.module.metadata.items
         tag = items(metadata.get("tbaa", ""))
         scalar = items(tag[1])[0] if tag else None
+        by_function = defaultdict(list)
+        for scope in items(metadata.get("alias.scope", "")):
+            by_function[items(scope)[1]].append(scope)
         return Origin(
             None if ("any", "") in traced else roots,
             None if scalar == '!"omnipotent char"' else scalar,
-            frozenset(items(metadata.get("alias.scope", ""))),
+            frozenset(map(frozenset, by_function.values())),
             frozenset(items(metadata.get("noalias", ""))),
         )
 

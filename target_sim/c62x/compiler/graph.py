@@ -45,7 +45,7 @@ class Substitution:
 def is_removable(node: Node) -> bool:
     if node.op == "LOAD":
         return not node.info.volatile
-    return node.op == "PHI" or (node.op == "CALL" and node.info.pure)
+    return node.op in ("PHI", "EXIT") or (node.op == "CALL" and node.info.pure)
 
 
 class Graph:
@@ -101,7 +101,8 @@ class Graph:
                 pass
             simplify = False
         roots = [node for block in self.blocks for node in block.pinned() if not is_removable(node)]
-        live = set(walk(roots, children=lambda node: node.args))
+        own = {None, *self.blocks}
+        live = set(walk(roots, children=lambda node: node.args if node.block in own else ()))
         for block in self.blocks:
             block.phis = [phi for phi in block.phis if phi in live]
             block.code = [node for node in block.code if node in live]

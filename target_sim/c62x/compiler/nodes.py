@@ -21,6 +21,7 @@ pass's business. An operand is a node or a signed 32-bit integer.
 | CALL (pinned) | target, address for the result, argument words | `Callee` |
 | MACHINE (pinned) | sources | mnemonic, and its destination if that is a control register |
 | ASSUME, SCOPE (pinned) | a condition that holds | the restrict scopes that begin here |
+| EXIT (pinned) | a value that leaves the loop being transformed | |
 | JUMP BRANCH SWITCH REPEAT RETURN STOP | as the back end's block ends | |
 """
 
@@ -99,9 +100,10 @@ class Origin(NamedTuple):
     roots: frozenset[Any] | None = None
     """The objects that the pointer may be based on; None if it may be any."""
     type: str | None = None
-    scopes: frozenset[str] = frozenset()
+    scopes: frozenset[frozenset[str]] = frozenset()
+    """For each inlined function, the `restrict` parameters that the pointer may be based on."""
     outside: frozenset[str] = frozenset()
-    """The restrict scopes, of inlined functions, whose accesses this one does not overlap."""
+    """Those that it is not based on."""
 
 
 class Memory(NamedTuple):

@@ -1,0 +1,90 @@
+"""A quick lower bound on a loop's initiation interval, to compare ways of unrolling it."""
+
+from collections import Counter
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+from target_sim.c62x import isa
+from target_sim.c62x.compiler.algebra import Algebra, test
+from target_sim.c62x.compiler.flow import Loop
+from target_sim.c62x.compiler.nodes import Node, Value, split_offset, walk
+from target_sim.c62x.compiler.selection import Selection
+
+_UNIT_SETS = [set(units) for size in (1, 2, 3) for units in combinations("LSD", size)] + [{"M"}]
+_STANDS_FOR = {"FIELD": "EXT", "SELECT": "ADD", "PAIRED": "SADD", "LOAD": "LDW", "STORE": "STW"}
+
+
+class Estimate(NamedTuple):
+    resource_cycles: float
+    recurrence_cycles: int
+    operations: int
+    accesses: int
+    depth_cycles: int
+    """From the start of one iteration to its end."""
+
+    @property
+    def interval_cycles(self) -> int:
+        return max(-int(-self.resource_cycles // 1), self.recurrence_cycles)
+
+    @property
+    def memory_bound(self) -> bool:
+        return (self.accesses + 1) // 2 >= self.interval_cycles
+
+
+@cache
+def _timing(op: str) -> tuple[frozenset[str], int]:
+    forms = isa.BY_MNEMONIC.get(_STANDS_FOR.get(op, op), [])
+    return frozenset(form.unit for form in forms), 1 + forms[0].delay_slots if forms else 0
+
+
+def estimate(make: Algebra, loop: Loop) -> Estimate:
+    block, select = loop.header, Selection(make, may_saturate=True)
+    accesses = [node for node in block.code if node.op in ("LOAD", "STORE")]
+    inputs: dict[Node, tuple[Value, ...]] = {
+        node: (
+            test(select(node.args[0]))[0],
+            split_offset(select(node.args[1]))[0],
+            *select.all(node.args[2:]),
+        )
+        for node in accesses
+    }
+    nexts = {phi: select(phi.input(block)) for phi in block.phis}
+    pointers = {args[1] for args in inputs.values()}
+    nexts = {
+        phi: value for phi, value in nexts.items() if not (phi in pointers and split_offset(value)[0] is phi)
+    }
+
+    def operands(node: Node) -> tuple[Value, ...]:
+        return inputs.get(node, ()) if node.block else node.args if loop.varies(node) else ()
+
+    order = [node for node in walk([*accesses, *nexts.values()], children=operands) if loop.varies(node)]
+    uses = Counter([*nexts.values(), *(arg for node in order for arg in operands(node))])
+
+    def is_free(node: Node) -> bool:
+        """A selection costs nothing if one arm is a predicated update of the other."""
+        arms = node.args[1:] if node.op == "SELECT" else ()
+        return any(
+            isinstance(a, Node) and uses[a] == 1 and not a.block and b in a.args for a in arms for b in arms
+        )
+
+    moves = sum(isinstance(value, Node) and value.block is block for value in nexts.values())
+    needs = Counter(_timing(node.op)[0] for node in order if not is_free(node))
+    needs += Counter(
+        {frozenset("S"): 1, frozenset("LSD"): 1 + moves}
+    )  # The branch, its counter and the moves.
+    del needs[frozenset()]
+    resource = max(
+        sum(n for units, n in needs.items() if units <= some) / (2 * len(some)) for some in _UNIT_SETS
+    )
+
+    def times(start: Node | None) -> dict[Value, int]:
+        ready: dict[Value, int] = {start: 0} if start else {}
+        for node in order:
+            before = [ready[arg] for arg in operands(node) if arg in ready]
+            if before or not start:
+                ready[node] = max(before, default=0) + _timing(node.op)[1] * (not is_free(node))
+        return ready
+
+    recurrence = max((times(phi).get(value, 1) for phi, value in nexts.items()), default=1)
+    return Estimate(resource, recurrence, needs.total(), len(accesses), max(times(None).values(), default=1))

@@ -1,0 +1,238 @@
+"""The loop passes: counting, flattening short loops, jamming, unrolling and strength reduction."""
+
+from collections.abc import Callable
+from math import lcm
+
+from target_sim.c62x.compiler.accesses import Accesses
+from target_sim.c62x.compiler.affine import Affine, constant_of, materialise, trip_count
+from target_sim.c62x.compiler.aliasing import may_alias, without_scopes
+from target_sim.c62x.compiler.estimate import estimate
+from target_sim.c62x.compiler.facts import Facts
+from target_sim.c62x.compiler.flow import Flow, Loop, shape_loops, tidy
+from target_sim.c62x.compiler.graph import Graph, Substitution
+from target_sim.c62x.compiler.nodes import LEAST, MOST, Node, Trips, walk
+from target_sim.c62x.compiler.ranges import meet
+from target_sim.c62x.compiler.replication import Replica, close
+from target_sim.c62x.compiler.selection import as_half
+from target_sim.c62x.compiler.unrolling import Unroller, only_multiplied
+
+_MOST_FLATTENED_TRIPS, _MOST_FLATTENED_OPERATIONS = 16, 100
+_MOST_JAMMED_ACCUMULATORS, _MOST_JAMMED_OPERATIONS = 4, 40
+_MOST_ACCESSES = 300
+"""In a block that is searched for neighbours, which takes quadratic time."""
+
+
+def check_promises(graph: Graph) -> None:
+    """MUST_ITERATE counts the passes through a loop's latch, so it is kept only if that is the one way out."""
+    for loop in Flow(graph).loops:
+        if [source for source, _ in loop.exits] != loop.latches or len(loop.latches) > 1:
+            loop.notes.promised = None
+
+
+def optimise_loops(graph: Graph, opt: int) -> None:
+    flow = shape_loops(graph)
+    for loop in flow.loops:
+        _count(graph, flow, loop)
+    graph.refresh(simplify=True)
+    if opt >= 2:
+        for action in (_flatten, _jam, _tune):
+            _each_loop(graph, action)
+        _each_loop(graph, _reduce_products)
+        _widen_outside_loops(graph)
+    for loop in shape_loops(graph).loops:
+        if len(loop.blocks) > 1 and _is_counted(loop):
+            _count_down(graph, loop)
+    graph.refresh()
+
+
+def _each_loop(graph: Graph, action: Callable[[Graph, Flow, Loop], bool]) -> None:
+    """Inner loops first. The action says whether it changed anything."""
+    flow = _settle(graph)
+    for header in [loop.header for loop in reversed(flow.loops)]:
+        loop = flow.innermost.get(header)
+        if loop and loop.header is header and action(graph, flow, loop):
+            flow = _settle(graph)
+
+
+def _settle(graph: Graph) -> Flow:
+    graph.reorder()
+    for block in graph.blocks:
+        for node in block.code:
+            if node.op == "EXIT" and node.forward is None:
+                node.forward = node.args[0]
+    graph.refresh()
+    for loop in Flow(graph).loops:
+        if _is_counted(loop) and loop.notes.trips.most == 1:
+            loop.latches[0].jump(loop.exits[0][1])
+            loop.header.notes = None
+    tidy(graph)
+    return shape_loops(graph)
+
+
+def _is_counted(loop: Loop) -> bool:
+    return loop.latches[0].end.op == "REPEAT" and loop.latches[0].successors[0] is loop.header
+
+
+def _count(graph: Graph, flow: Flow, loop: Loop) -> None:
+    make, notes, (latch,) = graph.make, loop.notes, loop.latches
+    if [source for source, _ in loop.exits] != [latch] or latch.end.op != "BRANCH":
+        return
+    make.location = latch.end.location
+    affine, facts = Affine(make, loop), Facts(graph, flow, loop.preheader)
+    count = trip_count(affine, facts)
+    if count is None:
+        return
+    latch.finish("REPEAT", (count,), [loop.header, loop.exits[0][1]])
+    promised, (least, most) = notes.promised or Trips(), facts.range(count)
+    limits = [limit for limit in (promised.most, least >= 0 and most < MOST and most) if limit]
+    multiple = least if 0 < least == most else lcm(facts.divisor(count), promised.multiple)
+    least = max(1, promised.least, least)
+    notes.trips = Trips(least + -least % multiple, min(limits, default=None), multiple)
+    if isinstance(count, int) and count > 0:
+        notes.trips = Trips(count, count, count)
+    for phi, step in affine.steps.items():
+        if notes.trips.most and (size := constant_of(step)):
+            ends = [x + size * i for x in facts.range(affine.starts[phi]) for i in (0, notes.trips.most - 1)]
+            if min(ends) >= LEAST and max(ends) <= MOST:
+                phi.range = meet(phi.range, (min(ends), max(ends)))
+
+
+def _count_down(graph: Graph, loop: Loop) -> None:
+    (latch,) = loop.latches
+    graph.make.location = latch.end.location
+    counter = loop.header.phi({})
+    left = graph.make("ADD", counter, -1)
+    counter.set_inputs({loop.preheader: latch.end.args[0], latch: left})
+    latch.finish("BRANCH", (left,), latch.successors)
+
+
+def drop_inner_scopes(graph: Graph) -> None:
+    """The `restrict` of a function that was inlined in a loop holds within one iteration only."""
+    for loop in (loop for loop in Flow(graph).loops if not loop.children):
+        code = loop.code()
+        scopes = frozenset().union(*(node.info for node in code if node.op == "SCOPE"))
+        for node in code:
+            if scopes and node.op in ("LOAD", "STORE"):
+                node.info = node.info._replace(origin=without_scopes(node.info.origin, scopes))
+        for block in loop.blocks:
+            block.code = [node for node in block.code if node.op not in ("SCOPE", "ASSUME")]
+
+
+def _is_simple(loop: Loop) -> bool:
+    return len(loop.blocks) == 1 and all(node.op in ("LOAD", "STORE") for node in loop.header.code)
+
+
+def _flatten(graph: Graph, flow: Flow, loop: Loop) -> bool:
+    """Unroll a short inner loop away, so that the loop round it can be pipelined."""
+    trips, requested = loop.notes.trips, loop.notes.requested_unroll
+    if not (loop.parent and _is_counted(loop) and _is_simple(loop) and trips.least == trips.most):
+        return False
+    size = estimate(graph.make, loop).operations - 2 - len(Affine(graph.make, loop).steps)
+    fits = trips.least <= _MOST_FLATTENED_TRIPS and trips.least * size <= _MOST_FLATTENED_OPERATIONS
+    if requested != trips.least if requested else not fits:
+        return False
+    close(graph, loop)
+    Replica(graph, loop, trips.least).install()
+    _settle(graph)
+    drop_inner_scopes(graph)
+    return True
+
+
+def _jam(graph: Graph, flow: Flow, loop: Loop) -> bool:
+    """Let an inner loop that accumulates work on several outputs, sharing their loads and its own overhead."""
+    if len(loop.children) != 1 or not _is_counted(loop) or loop.notes.requested_unroll == 1:
+        return False
+    (inner,) = loop.children
+    if not (_is_counted(inner) and _is_simple(inner)) or any(
+        node.op == "STORE" for node in inner.header.code
+    ):
+        return False
+    accumulators = len(inner.header.phis) - len(Affine(graph.make, inner).steps)
+    most = min(
+        _MOST_JAMMED_ACCUMULATORS // max(1, accumulators),
+        _MOST_JAMMED_OPERATIONS // max(1, estimate(graph.make, inner).operations - 2),
+        loop.notes.trips.most or MOST,
+    )
+    factors = [factor for factor in (4, 2) if factor <= most]
+    if not factors or not accumulators or not _can_jam(graph, loop):
+        return False
+    whole = [factor for factor in factors if loop.notes.trips.multiple % factor == 0]
+    close(graph, loop)
+    Replica(graph, loop, (whole or factors)[0]).install()
+    return True
+
+
+def _can_jam(graph: Graph, loop: Loop) -> bool:
+    """All iterations take the same path, and none needs anything of another until the latch."""
+    (latch,) = loop.latches
+    affine, code = Affine(graph.make, loop), loop.code()
+    early = [node for block in loop.blocks if block is not latch for node in block.pinned()]
+    early = [node for node in (*early, *latch.phis) if node not in loop.header.phis]
+    if not (set(loop.header.phis) - set(affine.steps)).isdisjoint(
+        walk(arg for node in early for arg in node.args)
+    ):
+        return False
+    if any(loop.varies(arg) for block in loop.blocks for arg in block.end.args):
+        return False
+    accesses = [node for node in code if node.op != "ASSUME"]
+    if any(node.op not in ("LOAD", "STORE") or node.info.volatile for node in accesses):
+        return False
+
+    def own_element(a: Node, b: Node) -> bool:
+        progression = affine.progression(a.args[1])
+        step = progression and constant_of(progression.step)
+        same = affine.form(a.args[1]) == affine.form(b.args[1])
+        return bool(same and step and abs(step) >= max(a.info.size_bytes, b.info.size_bytes))
+
+    return all(
+        store.block is other.block is latch or store is other or own_element(store, other)
+        for store in accesses
+        for other in accesses
+        if store.op == "STORE" and may_alias(store.info.origin, other.info.origin)
+    )
+
+
+def _tune(graph: Graph, flow: Flow, loop: Loop) -> bool:
+    block, make = loop.header, graph.make
+    if len(loop.blocks) > 1 or len(block.code) > _MOST_ACCESSES:
+        return False
+    for action in (Accesses.reuse_within, Accesses.reuse_stored):
+        action(Accesses(make, block, loop))
+        graph.refresh()
+    facts = Facts(graph, flow, loop.preheader)
+    if _is_counted(loop) and _is_simple(loop):
+        close(graph, loop)
+        Unroller(graph, loop, facts).run()
+    else:
+        Accesses(make, block, loop).use_pointers(facts)
+    return True
+
+
+def _reduce_products(graph: Graph, flow: Flow, loop: Loop) -> bool:
+    """A 32-bit product that goes up in equal steps, such as a row's offset, becomes a running sum."""
+    make, (latch,) = graph.make, loop.latches
+    affine, sums = Affine(make, loop), {}
+    pinned = [node for block in loop.blocks for node in block.pinned()]
+    for node in walk(arg for user in pinned for arg in user.args):
+        slow = node.op == "MUL" and loop.varies(node) and not all(map(as_half, node.args))
+        if slow and (progression := affine.progression(node)):
+            make.location = node.location
+            phi = sums[node] = loop.header.phi({}, node)
+            step = materialise(make, progression.step)
+            phi.set_inputs({loop.preheader: affine.first(node), latch: make("ADD", phi, step)})
+    reduced = Substitution(make, dict(sums))
+    for node in pinned if sums else ():
+        node.args = reduced.all(node.args)
+    return bool(sums)
+
+
+def _widen_outside_loops(graph: Graph) -> None:
+    """Coefficients that are loaded ahead of a loop take half the registers as words."""
+    flow, wanted = Flow(graph), only_multiplied(graph.blocks)
+    for block in graph.blocks:
+        halves = sum(node.op == "LOAD" and wanted(node) for node in block.code)
+        # A promise after a call that does not return says nothing about the loads before it.
+        straight = all(node.op != "CALL" for node in block.code) and block not in block.successors
+        if straight and halves > 1 and len(block.code) <= _MOST_ACCESSES:
+            Accesses(graph.make, block).widen_loads(Facts(graph, flow, block), wanted)
+    graph.refresh()
