@@ -13,6 +13,9 @@ Expression = tuple[int | float | str, ...]
 DATA_PAGE = "$bss"
 """The address that B14 holds."""
 
+INTERRUPTS = "__TS_INTERRUPTS__"
+"""Among the compilers' defines when the program has an interrupt handler."""
+
 FixupKind = Literal["data", "low", "high", "short", "branch", "page"]
 
 

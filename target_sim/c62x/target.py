@@ -1,6 +1,7 @@
 """The C62x as a `Target`: sources to an image, and an image to a simulator."""
 
 import importlib
+import struct
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 
 from board_models import Board
 from board_models.c62x import C62xBoard
-from target_sim.c62x import disassembler
-from target_sim.c62x.objects import Compiled, Module
+from target_sim.c62x import disassembler, isa
+from target_sim.c62x.instruction import decode
+from target_sim.c62x.objects import INTERRUPTS, Compiled, Module
 from target_sim.engine import Engine
 from target_sim.errors import BuildError
 from target_sim.files import is_elf
@@ -53,15 +55,31 @@ def build(sources: Sequence[Path], board: Board, options: BuildOptions) -> Image
         from target_sim.c62x.linker.link import link
 
         script = read_command_file(Path(options.linker_command)) if options.linker_command else Script()
-        modules = [user_module(source, board, options) for source in sources]
-        load = cache(_library_module)
-        return link(modules, lambda name: load(libc.source_for(name, "c62x")), board, options, script)
+
+        def linked(defines: dict[str, str]) -> Image:
+            modules = [user_module(source, board, options, defines) for source in sources]
+            load = cache(lambda source: source and _module(source, BuildOptions(), defines, library=True))
+            return link(modules, lambda name: load(libc.source_for(name, "c62x")), board, options, script)
+
+        image = linked({})
+        pipelined = any(loop.interval_cycles for loop in image.loops)
+        return linked({INTERRUPTS: "1"}) if pipelined and _has_handler(image) else image
 
     code = (*_ASSEMBLER, *_LINKER, *_TRANSLATORS[".c"], *_TRANSLATORS[".sa"])
     return cached([list(sources), board, options], Image, make, code)
 
 
-def user_module(source: Path, board: Board, options: BuildOptions) -> Module:
+def _has_handler(image: Image) -> bool:
+    """Whether any code returns from an interrupt. Pipelined loops then have to hold interrupts off."""
+    code = b"".join(
+        section.data[: len(section.data) & ~3] for section in image.sections if section.executable
+    )
+    branch = next(form for form in isa.BY_MNEMONIC["B"] if form.operands[0].type == "control")
+    words = {word for (word,) in struct.iter_unpack("<I", code) if word & branch.opcode == branch.opcode}
+    return any(found.form is branch for word in words if (found := decode(word)))
+
+
+def user_module(source: Path, board: Board, options: BuildOptions, defines: dict[str, str]) -> Module:
     """One of the user's files, compiled and assembled. Placement does not change it."""
     chip = "__TS_C6211__" if isinstance(board, C62xBoard) and board.caches else "__TS_C6201__"
     own = BuildOptions(
@@ -71,11 +89,7 @@ def user_module(source: Path, board: Board, options: BuildOptions) -> Module:
         fast_math=options.fast_math,
         long_bits=options.long_bits,
     )
-    return _module(source, own, {chip: "1"}, library=False)
-
-
-def _library_module(source: Path | None) -> Module | None:
-    return _module(source, BuildOptions(), {}, library=True) if source else None
+    return _module(source, own, {chip: "1", **defines}, library=False)
 
 
 def _module(source: Path, options: BuildOptions, defines: dict[str, str], library: bool) -> Module:
@@ -95,7 +109,7 @@ def _module(source: Path, options: BuildOptions, defines: dict[str, str], librar
 
 def _compile(source: Path, options: BuildOptions, defines: Mapping[str, str], library: bool) -> Compiled:
     if source.suffix.lower() == ".sa":
-        return importlib.import_module("target_sim.c62x.linear").compile_linear(source, options)
+        return importlib.import_module("target_sim.c62x.linear").compile_linear(source, options, defines)
     return importlib.import_module("target_sim.c62x.compiler").compile_c(
         source, options, defines, library=library
     )

@@ -72,9 +72,12 @@ class Generator(Writer):
         }
 
 
-def generate(functions: Iterable[Function], opt: int) -> Assembly:
-    """Scheduled assembly and loop feedback. Loops are pipelined from `opt` 2."""
-    generator = Generator(opt)
+def generate(functions: Iterable[Function], opt: int, mask_interrupts: bool = False) -> Assembly:
+    """Scheduled assembly and loop feedback. Loops are pipelined from `opt` 2.
+
+    An interrupt would corrupt a pipeline, so a program that has handlers needs `mask_interrupts`.
+    """
+    generator = Generator(opt, mask_interrupts)
     for function in functions:
         generator.function(function)
     return generator.assembly

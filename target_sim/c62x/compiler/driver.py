@@ -9,7 +9,7 @@ from target_sim.c62x.compiler.data import Symbols, linkage
 from target_sim.c62x.compiler.emission import emit
 from target_sim.c62x.compiler.lowering import Lowering
 from target_sim.c62x.compiler.optimise import optimise
-from target_sim.c62x.objects import Compiled
+from target_sim.c62x.objects import INTERRUPTS, Compiled
 from target_sim.errors import BuildError
 from target_sim.options import BuildOptions
 from target_sim.toolchain import libc, llvm_ir
@@ -83,7 +83,9 @@ def compile_c(
         raise BuildError("cannot compile assembly at file scope", path, fix="Put it in a .asm file.")
     symbols = Symbols(module, translation)
     defined = [f for f in module.functions.values() if f.blocks and "available_externally" not in f.flags]
-    assembly = generate([_function(symbols, function, opt) for function in defined], opt)
+    assembly = generate(
+        [_function(symbols, function, opt) for function in defined], opt, INTERRUPTS in defines
+    )
     compiled = Compiled(
         text=assembly.text + symbols.assembly(),
         loops=assembly.loops,

@@ -167,8 +167,7 @@ class Procedure:
 
     def receive(self, location: Location) -> list[ir.Argument]:
         if self.inline:
-            for text in self.opener.operands:
-                self.machine_register(text)
+            self.machine_registers(self.opener)
             return []
         if len(self.opener.operands) > len(ARGUMENT_REGISTERS):
             raise BuildError(f".cproc takes at most {len(ARGUMENT_REGISTERS)} arguments")
@@ -183,14 +182,17 @@ class Procedure:
                 self.block.code.append(Instr("MV", (arrived,), word, location=location))
         return parameters
 
-    def machine_register(self, text: str) -> Reg:
-        number = parse_register(self.names.mapped.get(text, text))
-        if number is None:
-            raise BuildError(
-                f"'{text}' must be a machine register, for the code outside .proc to use it",
-                fix=f"Use .cproc, or write .map {text}/A4.",
-            )
-        return MACHINE[number]
+    def machine_registers(self, statement: Statement) -> list[Reg]:
+        """What `.proc` or its `.endproc` lists."""
+        found = []
+        for name in (half.strip() for text in statement.operands for half in text.split(":")):
+            if (number := parse_register(self.names.mapped.get(name, name))) is None:
+                raise BuildError(
+                    f"'{name}' must be a machine register, for the code outside .proc to use it",
+                    fix=f"Use .cproc, or write .map {name}/A4.",
+                )
+            found.append(MACHINE[number])
+        return found
 
     def start(self, block: Block, end: ir.End) -> None:
         self.block.end = end
@@ -277,7 +279,7 @@ class Procedure:
 
     def finish(self, location: Location) -> None:
         if self.inline:
-            machines = [self.machine_register(text) for text in self.closer.operands]
+            machines = self.machine_registers(self.closer)
             values = [self.names.register(machine.name) for machine in machines]
             copies = zip(values, machines, strict=True)
             self.block.code += [

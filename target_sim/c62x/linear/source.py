@@ -1,7 +1,7 @@
 """A `.sa` file: procedures go through the back end, and what lies round them is rewritten for GNU as."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from target_sim.c62x.assembler.syntax import Statement
 from target_sim.c62x.backend.driver import Generator
 from target_sim.c62x.linear.operands import evaluate, infix
 from target_sim.c62x.linear.procedure import DIRECTIVES, Procedure
-from target_sim.c62x.objects import Compiled
+from target_sim.c62x.objects import INTERRUPTS, Compiled
 from target_sim.errors import BuildError
 from target_sim.image import Location
 from target_sim.options import BuildOptions
@@ -23,12 +23,12 @@ _OPENERS = (".cproc", ".proc")
 _BYTES_A_LINE = 16
 
 
-def compile_linear(path: Path, options: BuildOptions) -> Compiled:
+def compile_linear(path: Path, options: BuildOptions, defines: Container[str] = ()) -> Compiled:
     reader = Reader(options.include_dirs, options.defines)
     collector = Collector(reader)
     procedures: dict[int, list[Statement]] = {}
     collector.collect(_outside(reader.read_file(path), procedures))
-    printer = _Printer(collector, procedures, options.opt)
+    printer = _Printer(collector, procedures, Generator(options.opt, INTERRUPTS in defines))
     printer.symbols()
     for section in collector.sections:
         if section.items:
@@ -66,9 +66,9 @@ def _outside(statements: Iterator[Statement], procedures: dict[int, list[Stateme
 
 
 class _Printer:
-    def __init__(self, collector: Collector, procedures: dict[int, list[Statement]], opt: int) -> None:
+    def __init__(self, collector: Collector, procedures: dict[int, list[Statement]], out: Generator) -> None:
         self.collector, self.procedures = collector, procedures
-        self.out = Generator(opt)
+        self.out = out
         self.names: dict[Mark, list[str]] = defaultdict(list)
         for name, mark in collector.symbols.marks.items():
             self.names[mark].append(name)
