@@ -8,13 +8,15 @@ from pathlib import Path
 from target_sim.c62x.assembler.directives import Collector
 from target_sim.c62x.assembler.operands import parse_address, parse_register
 from target_sim.c62x.assembler.sections import Align, Data, Mark, Packet, Section
-from target_sim.c62x.assembler.selection import select
+from target_sim.c62x.assembler.selection import Choices, assign_units, select
 from target_sim.c62x.assembler.source import Reader
 from target_sim.c62x.assembler.syntax import Statement
 from target_sim.c62x.backend.driver import Generator
+from target_sim.c62x.disassembler import format_instruction
 from target_sim.c62x.linear.operands import evaluate, infix
 from target_sim.c62x.linear.procedure import DIRECTIVES, Procedure
 from target_sim.c62x.objects import INTERRUPTS, Compiled
+from target_sim.c62x.packets import Conflict
 from target_sim.errors import BuildError
 from target_sim.image import Location
 from target_sim.options import BuildOptions
@@ -126,18 +128,29 @@ class _Printer:
                 self.out.directive(f".type {function.name}, @function")
             self.out.body(function)
             return
-        for slot in packet.slots:
+        choices = [self.select(slot.statement) for slot in packet.slots]
+        chosen = assign_units([each.instructions for each in choices])
+        if isinstance(chosen, Conflict):
+            statement = packet.slots[chosen.position].statement
+            raise statement.error(f"{statement.mnemonic} cannot share this execute packet: {chosen.rule}")
+        for slot, choice, instruction in zip(packet.slots, choices, chosen, strict=True):
             statement = slot.statement
             self.labels(slot.marks)
             self.out.locate(Location(statement.file, statement.line))
-            try:
-                # Checked here, where an error has the user's line. An MVK may be half of a constant.
-                checked = statement._replace(mnemonic="MVKL") if statement.mnemonic == "MVK" else statement
-                select(checked, partial(evaluate, self.collector))
+            if choice.fixup:
                 operands = tuple(map(self.operand, statement.operands))
-            except BuildError as error:
-                raise statement.locate(error) from None
-            self.out.lines.append(str(statement._replace(label="", operands=operands)))
+                unit = instruction.unit[1:] + (f"T{instruction.data_side + 1}" if instruction.address else "")
+                self.out.lines.append(str(statement._replace(label="", unit=unit, operands=operands)))
+            else:
+                self.out.lines.append(f"{'||' * statement.parallel:<3}{format_instruction(instruction, 0)}")
+
+    def select(self, statement: Statement) -> Choices:
+        """Here, where an error has the user's line. An MVK may be the low half of a constant."""
+        try:
+            spelt = statement._replace(mnemonic="MVKL") if statement.mnemonic == "MVK" else statement
+            return select(spelt, partial(evaluate, self.collector))
+        except BuildError as error:
+            raise statement.locate(error) from None
 
     def operand(self, text: str) -> str:
         """With TI's numbers and symbols worked out."""
