@@ -75,6 +75,14 @@ INLINE uint8_t *behind(const Scene *s, int x, int y)
     return s->background + (y + MARGIN - down) * s->row + x + MARGIN - right;
 }
 
+/* The board's prefetcher stops at each page and follows few streams. Called for each vector of a row,
+ * this asks for the first `planes` planes of another row of the background, and a row of the frame. */
+INLINE void fetch_ahead(const Scene *s, const uint8_t *known, int planes, int x, int frame_y)
+{
+    __builtin_prefetch(known + (planes + 1) * x), __builtin_prefetch(known + (planes + 1) * x + 64);
+    __builtin_prefetch(s->frame + (frame_y * s->width + x) * 3);
+}
+
 INLINE Colours colours_at(const Scene *s, int x, int y)
 {
     Rgb pixel = load_rgb(s->frame + (y * s->width + x) * 3);
@@ -156,9 +164,11 @@ INLINE Bytes outside(Bytes value, Range range)
 static void measure_excess(const Scene *scene)
 {
     const Scene s = *scene; /* a copy that the byte stores cannot alias */
-    for (int y = 0; y < s.height; y++)
+    for (int y = 0; y < s.height; y++) {
+        const uint8_t *ahead = behind(&s, 0, y) + 3 * s.row;
         for (int x = 0; x < s.width; x += 16) {
             const uint8_t *known = behind(&s, x, y);
+            fetch_ahead(&s, ahead, VOTES + 1, x, y + 2);
             Colours now = colours_at(&s, x, y);
             Range luma = range_near(known, s.row);
             luma.low -= luma.low >> 3; /* a light shadow is not an object */
@@ -169,6 +179,7 @@ static void measure_excess(const Scene *scene)
             excess &= ~is_zero(load(known + VOTES * s.plane));
             store(s.excess + y * s.pitch + x, excess);
         }
+    }
 }
 
 /* Weights of 1, 2, 2, 2 and 1. */
@@ -232,11 +243,15 @@ static void draw_mask(const Scene *scene)
         }
 }
 
-INLINE void creep(uint8_t *known, Bytes now, Bytes moving, Bytes fresh)
+/* Where `creeping`, a step of one level towards the frame, which settles on the median. Where `fresh`, a copy. */
+INLINE void update_colours(const Scene *s, uint8_t *known, Colours now, Bytes creeping, Bytes fresh)
 {
-    Bytes value = load(known);
-    value += (above(value, now) - above(now, value)) & moving;
-    store(known, choose(fresh, now, value));
+    const Bytes planes[] = {now.luma, now.red, now.blue};
+    for (int plane = LUMA; plane <= BLUE; plane++, known += s->plane) {
+        Bytes value = load(known);
+        value += (above(value, planes[plane]) - above(planes[plane], value)) & creeping;
+        store(known, choose(fresh, planes[plane], value));
+    }
 }
 
 /* Updates the background, and marks in `still` the foreground that has stopped changing. */
@@ -244,11 +259,25 @@ static void learn(const Scene *scene, uint8_t *still)
 {
     const Scene s = *scene;
     const Bytes one = splat(1), slow_tick = splat(s.frames % 8 == 0);
-    for (int y = 0; y < s.height; y++)
+    /* Once learnt, what is far from any foreground is updated on every other frame. */
+    int period = s.frames < LEARNING_FRAMES ? 1 : 2;
+    /* Noise rises by up to 4 and falls by 1 in four updates, so about one frame in 16 exceeds it. */
+    const Bytes quietening = splat(s.frames / period % 4 == 0);
+    /* From the bottom up, since those rows are still in the cache. */
+    for (int y = s.height - 1; y >= 0; y--) {
+        const uint8_t *ahead = behind(&s, 0, y) - period * s.row;
+        int due = (y + s.frames) % period == 0;
         for (int x = 0; x < s.width; x += 16) {
+            Bytes clear = load(s.clear + y * s.pitch + x);
+            if (due)
+                fetch_ahead(&s, ahead, PLANES, x, y - period);
+            else if (!any(~clear)) {
+                store(still + y * s.width + x, splat(0));
+                continue;
+            }
             uint8_t *known = behind(&s, x, y);
             Colours now = colours_at(&s, x, y);
-            Bytes excess = load(s.excess + y * s.pitch + x), clear = load(s.clear + y * s.pitch + x);
+            Bytes excess = load(s.excess + y * s.pitch + x);
             Bytes mask = load(s.mask + y * s.width + x), votes = load(known + VOTES * s.plane);
 
             Bytes age = load(known + AGE * s.plane), cover = load(known + COVER * s.plane);
@@ -264,15 +293,13 @@ static void learn(const Scene *scene, uint8_t *still)
             Bytes fresh = is_zero(votes) | is_zero(load(known + VOTES * s.plane)) | is_zero(~age);
             store(known + VOTES * s.plane, choose(fresh, one, votes));
 
-            Bytes moving = clear | (unsettled & ~differs);
-            creep(known, now.luma, moving, fresh);
-            creep(known + RED * s.plane, now.red, moving, fresh);
-            creep(known + BLUE * s.plane, now.blue, moving, fresh);
+            update_colours(&s, known, now, clear | (unsettled & ~differs), fresh);
 
             Bytes noise = load(known + NOISE * s.plane);
-            Bytes rise = choose(clear, lower(excess, splat(2)), slow_tick & mask & ~same);
-            store(known + NOISE * s.plane, subtract_saturating(add_saturating(noise, rise), slow_tick & clear));
+            Bytes rise = choose(clear, lower(excess, splat(4)), slow_tick & mask & ~same);
+            store(known + NOISE * s.plane, subtract_saturating(add_saturating(noise, rise), quietening & clear));
         }
+    }
 }
 
 /* Positive if the step from `inner` to `outer` is sharper in the background than in the frame. */
@@ -310,10 +337,12 @@ static int is_ghost(const Scene *s, const uint8_t *still, const uint16_t *tiles,
 /* Gives a tile's foreground to the background, with the fringe that lies in emptier tiles. */
 static void forget(const Scene *s, int left, int top)
 {
-    for (int y = most(top - TILE / 2, 0); y < least(top + 3 * TILE / 2, s->height); y++)
-        for (int x = most(left - TILE / 2, 0); x < least(left + 3 * TILE / 2, s->width); x++)
-            if (s->mask[y * s->width + x])
-                behind(s, x, y)[VOTES * s->plane] = s->mask[y * s->width + x] = 0;
+    int x = clamp(left - TILE / 2, 0, s->width - 16);
+    for (int y = most(top - TILE / 2, 0); y < least(top + 3 * TILE / 2, s->height); y++) {
+        uint8_t *mask = s->mask + y * s->width + x;
+        update_colours(s, behind(s, x, y), colours_at(s, x, y), splat(0), load(mask));
+        store(mask, splat(0));
+    }
 }
 
 static void remove_ghosts(const Scene *s, const uint8_t *still)

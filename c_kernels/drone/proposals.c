@@ -21,6 +21,7 @@ void count_tiles(const uint8_t *mask, int width, int height, uint8_t *counts)
     for (int y = 0; y < height; y += TILE)
         for (int x = 0; x < width; x += TILE) {
             uint32_t sums = 0; /* four counters of a byte each */
+            __builtin_prefetch(mask + (y + TILE) * width + x * TILE);
             for (int row = 0; row < TILE; row++) {
                 uint32_t halves[2];
                 __builtin_memcpy(halves, mask + (y + row) * width + x, TILE);

@@ -95,6 +95,8 @@ def _best_times(frames: list[np.ndarray], scene: str) -> Iterator[Claim]:
         note = "For one box; each further box costs as much." if stage in ("person", "pose") else ""
         basis = f"simulated on one A15 core: {scene}"
         yield time_claim(f"drone.best.{stage}.seconds", PAPER_SECONDS.get(stage), seconds[stage], basis, note)
+    note = "A bound: it takes the work to divide perfectly over cores that share L2 and DRAM."
+    yield total("drone.best.four_cores.seconds", BOARD, "estimated for four A15 cores", note, cores=4)[0]
     yield total("drone.best.a7.seconds", "xu4-a7", "simulated on one A7 core, all stages")[0]
 
 
