@@ -15,7 +15,8 @@ enum {
     MAX_DRIFT = 8,      /* pixels before the background is moved to keep the view in its middle */
     BORDER = 16,        /* of zeros round a working picture */
     SETTLED = 20,       /* votes after which a background pixel yields only as a ghost */
-    STILL_FRAMES = 6,
+    STILL_FRAMES = 6,   /* beyond this, age counts every eighth frame */
+    OLD_AGE = STILL_FRAMES + 3,
     OUTLINE_REACH = 3,  /* pixels either side of an outline at which its contrast is measured */
     LOST_FRAMES = 8,    /* this long with most of the view in the foreground means another scene */
 };
@@ -44,6 +45,7 @@ typedef struct {
     int plane, row;     /* bytes between the background's planes, and between its rows */
     int32_t motion[6];  /* in 65536ths of a pixel: at the top left corner, then for each step right and down */
     uint8_t gain;       /* in 128ths: undoes the camera's change of exposure */
+    uint8_t still_age;  /* from which foreground counts as still on this frame */
     uint8_t *excess, *clear, *spare; /* working pictures */
     int pitch;
 } Scene;
@@ -285,7 +287,7 @@ static void learn(const Scene *scene, uint8_t *still)
             age = add_saturating(age, choose(above(age, splat(STILL_FRAMES)), slow_tick, one)) & same;
             store(known + AGE * s.plane, age);
             store(known + COVER * s.plane, choose(same, cover, now.luma));
-            store(still + y * s.width + x, above(age, splat(STILL_FRAMES - 1)));
+            store(still + y * s.width + x, above(age, splat(s.still_age - 1)));
 
             /* A majority vote, until one colour is well ahead. What stays for a minute is background. */
             Bytes unsettled = above(splat(SETTLED), votes), differs = above(excess, splat(THRESHOLD));
@@ -311,7 +313,7 @@ static int outline_vote(const Scene *s, int inner_x, int inner_y, int outer_x, i
     a = behind(s, inner_x, inner_y), b = behind(s, outer_x, outer_y);
     int known = magnitude(*a - *b) + 2 * magnitude(a[RED * s->plane] - b[RED * s->plane]) +
                 2 * magnitude(a[BLUE * s->plane] - b[BLUE * s->plane]);
-    return known > seen + THRESHOLD / 2 ? 1 : -1;
+    return (known > seen + THRESHOLD / 2) - (seen > known);
 }
 
 static int is_ghost(const Scene *s, const uint8_t *still, const uint16_t *tiles, int count)
@@ -325,13 +327,18 @@ static int is_ghost(const Scene *s, const uint8_t *still, const uint16_t *tiles,
                 int outer_x = x + 2 * OUTLINE_REACH * ways[way][0], outer_y = y + 2 * OUTLINE_REACH * ways[way][1];
                 if (outer_x < 0 || outer_x >= s->width || outer_y < 0 || outer_y >= s->height)
                     continue;
-                if (!s->mask[outer_y * s->width + outer_x])
-                    balance += outline_vote(s, x, y, outer_x, outer_y), votes++;
-                else
+                if (s->mask[outer_y * s->width + outer_x]) {
                     moving += !still[outer_y * s->width + outer_x];
+                    continue;
+                }
+                balance += outline_vote(s, x, y, outer_x, outer_y);
+                votes++;
             }
         }
-    return votes >= 6 && votes * votes >= 4 * count && 3 * balance > votes + moving;
+    if (votes * votes < 4 * count) /* too little outline for its size: the inside of something larger */
+        return 0;
+    /* Part of a slow object can pass for still, so a young region needs a clear majority. */
+    return s->still_age == OLD_AGE ? balance > 0 : votes >= 8 && 2 * balance > votes + moving;
 }
 
 /* Gives a tile's foreground to the background, with the fringe that lies in emptier tiles. */
@@ -385,6 +392,8 @@ void find_foreground(const Drone *drone)
 
     follow(&s, state, drone->motion);
     s.gain = exposure_gain(&s);
+    /* Taking turns keeps an old ghost apart from the slow person who left it. */
+    s.still_age = s.frames % 2 ? OLD_AGE : STILL_FRAMES;
     measure_excess(&s);
     smooth(&s);
     draw_mask(&s);
