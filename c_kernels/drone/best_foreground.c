@@ -17,7 +17,7 @@ enum {
     SETTLED = 20,       /* votes after which a background pixel yields only as a ghost */
     STILL_FRAMES = 6,   /* beyond this, age counts every eighth frame */
     OLD_AGE = STILL_FRAMES + 3,
-    OUTLINE_REACH = 3,  /* pixels either side of an outline at which its contrast is measured */
+    OUTLINE_STEP = 6,   /* pixels across an outline over which its contrast is measured */
     LOST_FRAMES = 8,    /* this long with most of the view in the foreground means another scene */
 };
 
@@ -110,6 +110,7 @@ static void scroll(const Scene *s, int right, int down)
     }
 }
 
+/* Scrolls the background if the view has drifted, and sets the scene's motion relative to it. */
 static void follow(Scene *s, State *state, const float *motion)
 {
     for (int axis = 0; axis < 2; axis++)
@@ -185,7 +186,10 @@ static void measure_excess(const Scene *scene)
 }
 
 /* Weights of 1, 2, 2, 2 and 1. */
-INLINE Bytes blur(Bytes a, Bytes b, Bytes c, Bytes d, Bytes e) { return mean_up(mean_down(b, d), mean_down(c, mean_up(a, e))); }
+INLINE Bytes blur(Bytes a, Bytes b, Bytes c, Bytes d, Bytes e)
+{
+    return mean_up(mean_down(b, d), mean_down(c, mean_up(a, e)));
+}
 
 /* Thresholds the smoothed excess. No pixel counts for more than two, so that an outline stays where it is. */
 static void smooth(const Scene *scene)
@@ -201,7 +205,8 @@ static void smooth(const Scene *scene)
     for (int y = 0; y < s.height; y++)
         for (int index = y * s.pitch; index < y * s.pitch + s.width; index += 16) {
             const uint8_t *at = s.spare + index;
-            Bytes mean = blur(load(at - 2 * s.pitch), load(at - s.pitch), load(at), load(at + s.pitch), load(at + 2 * s.pitch));
+            Bytes mean = blur(load(at - 2 * s.pitch), load(at - s.pitch), load(at), load(at + s.pitch),
+                              load(at + 2 * s.pitch));
             store(s.clear + index, above(mean, splat(THRESHOLD - 2)));
         }
 }
@@ -239,7 +244,7 @@ static void draw_mask(const Scene *scene)
                 for (int down = -2; down <= 2; down += 2)
                     for (int right = -2; right <= 2; right += 2)
                         peak = higher(peak, load(excess + down * s.pitch + right));
-                mask &= ~rim | above(load(excess), higher(scale(peak, 80), splat(THRESHOLD)));
+                mask &= ~rim | above(load(excess), higher(scale(peak, 5 * 128 / 8), splat(THRESHOLD)));
             }
             store(s.mask + y * s.width + x, mask);
         }
@@ -307,7 +312,8 @@ static void learn(const Scene *scene, uint8_t *still)
 /* Positive if the step from `inner` to `outer` is sharper in the background than in the frame. */
 static int outline_vote(const Scene *s, int inner_x, int inner_y, int outer_x, int outer_y)
 {
-    const uint8_t *a = s->frame + (inner_y * s->width + inner_x) * 3, *b = s->frame + (outer_y * s->width + outer_x) * 3;
+    const uint8_t *a = s->frame + (inner_y * s->width + inner_x) * 3;
+    const uint8_t *b = s->frame + (outer_y * s->width + outer_x) * 3;
     int red = a[0] - b[0], green = a[1] - b[1], blue = a[2] - b[2];
     int seen = magnitude(red + 2 * green + blue) / 4 + magnitude(red - green) + magnitude(blue - green);
     a = behind(s, inner_x, inner_y), b = behind(s, outer_x, outer_y);
@@ -316,15 +322,17 @@ static int outline_vote(const Scene *s, int inner_x, int inner_y, int outer_x, i
     return (known > seen + THRESHOLD / 2) - (seen > known);
 }
 
+/* Polls the outline of a still region at four points a tile. */
 static int is_ghost(const Scene *s, const uint8_t *still, const uint16_t *tiles, int count)
 {
     static const int8_t ways[4][2] = {{1, 0}, {-1, 0}, {0, 1}, {0, -1}};
     int balance = 0, votes = 0, moving = 0, across = s->width / TILE;
     for (int index = 0; index < count; index++)
         for (int point = 0; point < 4; point++) {
-            int x = tiles[index] % across * TILE + point % 2 * 4 + 1, y = tiles[index] / across * TILE + point / 2 * 4 + 1;
+            int x = tiles[index] % across * TILE + point % 2 * 4 + 1;
+            int y = tiles[index] / across * TILE + point / 2 * 4 + 1;
             for (int way = 0; way < 4 && still[y * s->width + x]; way++) {
-                int outer_x = x + 2 * OUTLINE_REACH * ways[way][0], outer_y = y + 2 * OUTLINE_REACH * ways[way][1];
+                int outer_x = x + OUTLINE_STEP * ways[way][0], outer_y = y + OUTLINE_STEP * ways[way][1];
                 if (outer_x < 0 || outer_x >= s->width || outer_y < 0 || outer_y >= s->height)
                     continue;
                 if (s->mask[outer_y * s->width + outer_x]) {

@@ -53,7 +53,8 @@ INLINE void finish(Words sums, const Filters *filters, int channel, int8_t *outp
 }
 
 /* Two patches by four outputs fill NEON's registers: 128 products for six loads. */
-static __attribute__((noinline)) void filter_pair(const Filters *filters, const int8_t *patches, int8_t *restrict output)
+__attribute__((noinline))
+static void filter_pair(const Filters *filters, const int8_t *patches, int8_t *restrict output)
 {
     const int8_t *weights = filters->weights;
     for (int channel = 0; channel < filters->outputs; channel += 4) {

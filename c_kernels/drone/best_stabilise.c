@@ -47,7 +47,8 @@ INLINE void halve(const uint8_t *from, int pitch, int channels, Picture to)
             int start = least(x, to.width - 16);
             Bytes sides[2];
             for (int side = 0; side < 2; side++) {
-                const uint8_t *upper = from + 2 * y * pitch + (2 * start + 16 * side) * channels, *under = upper + pitch;
+                const uint8_t *upper = from + 2 * y * pitch + (2 * start + 16 * side) * channels;
+                const uint8_t *under = upper + pitch;
                 __builtin_prefetch(upper + 2 * pitch), __builtin_prefetch(under + 2 * pitch);
                 sides[side] = channels == 1 ? mean_up(load(upper), load(under))
                                             : mean_up(brightness(load_rgb(upper)), brightness(load_rgb(under)));
@@ -77,7 +78,8 @@ static int template_error(Picture frame, Picture reference, int range, int right
     for (int phase = 0; phase < 8 && error < limit; phase++) {
         Words sums = {0};
         for (int y = range + phase; y < end; y += 8) {
-            const uint8_t *template = reference.pixels + y * width, *shifted = frame.pixels + (y + down) * width + right;
+            const uint8_t *template = reference.pixels + y * width;
+            const uint8_t *shifted = frame.pixels + (y + down) * width + right;
             for (int x = range; x + 16 <= width - range; x += 16) {
                 Signed capped = (Signed)lower(difference(load(template + x), load(shifted + x)), splat(ERROR_CAP));
                 sums = add_products(sums, capped, capped);
@@ -117,7 +119,8 @@ static Moments compare(const uint8_t *frame, const uint8_t *reference, int width
     for (int row = 0; row < PATCH; row++, frame += width) {
         reference += width;
         Bytes under = blend(load(reference), load(reference + 1), right);
-        Signed error = higher(subtract_saturating((Signed)(blend(upper, under, down) ^ 128), (Signed)(load(frame) ^ 128)), limit);
+        Signed expected = (Signed)(blend(upper, under, down) ^ 128);
+        Signed error = higher(subtract_saturating(expected, (Signed)(load(frame) ^ 128)), limit);
         Signed across = higher(half_difference(load(frame + 1), load(frame - 1)), limit);
         Signed along = higher(half_difference(load(frame + width), load(frame - width)), limit);
         xx = add_products(xx, across, across), xy = add_products(xy, across, along);
@@ -155,7 +158,8 @@ static float improve(Picture frame, Picture reference, int shrink, float *motion
     int columns = least(PATCH_COLUMNS, width / 12), rows = most(least(PATCH_ROWS, height / 12), 2);
     for (int row = 0; row < rows; row++)
         for (int column = 0; column < columns; column++) {
-            int left = 2 + column * (width - PATCH - 4) / (columns - 1), top = 2 + row * (height - PATCH - 4) / (rows - 1);
+            int left = 2 + column * (width - PATCH - 4) / (columns - 1);
+            int top = 2 + row * (height - PATCH - 4) / (rows - 1);
             float place[3] = {1, (2 * left + PATCH) / (float)width - 1, (2 * top + PATCH) / (float)height - 1};
             int x = nearest(16 * (left - (motion[0] + motion[1] * place[1] + motion[2] * place[2]) / shrink));
             int y = nearest(16 * (top - (motion[3] + motion[4] * place[1] + motion[5] * place[2]) / shrink));

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import pytest
 
-from host.cli.main import main
 from host.readers import Video, read_image, write_image
 from host.workloads.drone import scenes
 from host.workloads.drone.figures import Pose
@@ -26,15 +25,13 @@ def save(path, frames):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(["run", "drone", "--board", "host", *map(str, arguments)])
-        printed = capsys.readouterr()
-        assert (exit.value.code or 0) == status, printed.err
-        return printed.err if status else printed.out
+        actual, out, err = cli("run", "drone", "--board", "host", *arguments)
+        assert actual == status, err
+        return err if status else out
 
     return run
 
