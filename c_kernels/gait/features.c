@@ -11,7 +11,7 @@ static const uint8_t JOINT_BANDS[JOINTS] = {1, 3, 8, 11};
 /* The walker facing right, inside a margin of zeros. Bit 0 of a pixel is the figure. */
 typedef struct {
     uint8_t *pixels;
-    int width, height; /* with the margins */
+    int width, height; /* with the margins; rows are whole words */
 } Figure;
 
 enum { BODY = 1, MARKED = 2, EDGE = 4, GRADIENT_SHIFT = 4 };
@@ -36,15 +36,15 @@ TS_INLINE real angle(int x, int y) { return atan2f((float)x, (float)y); }
 #endif
 
 /* Returns the figure's area. */
-static int crop(const uint8_t *mask, int width, const Box *box, int mirrored, Figure *figure)
+static int crop(const uint8_t *mask, int width, Box box, int mirrored, Figure *figure)
 {
-    int columns = box->right - box->left, way = mirrored ? -1 : 1, area = 0;
-    figure->width = columns + 2 * MARGIN;
-    figure->height = box->bottom - box->top + 2 * MARGIN;
+    int columns = box.right - box.left, way = mirrored ? -1 : 1, area = 0;
+    figure->width = (columns + 2 * MARGIN + 3) & ~3;
+    figure->height = box.bottom - box.top + 2 * MARGIN;
     memset(figure->pixels, 0, (size_t)(figure->width * figure->height));
-    for (int y = box->top; y < box->bottom; y++) {
-        const uint8_t *in = mask + y * width + (mirrored ? box->right - 1 : box->left);
-        uint8_t *restrict out = figure->pixels + (y - box->top + MARGIN) * figure->width + MARGIN;
+    for (int y = box.top; y < box.bottom; y++) {
+        const uint8_t *in = mask + y * width + (mirrored ? box.right - 1 : box.left);
+        uint8_t *restrict out = figure->pixels + (y - box.top + MARGIN) * figure->width + MARGIN;
         for (int x = 0; x < columns; x++, in += way)
             area += out[x] = *in;
     }
@@ -84,26 +84,33 @@ static void mark_contour(const Figure *figure, int *centroid_x, int *centroid_y)
     *centroid_y = 4 * sum_y / count;
 }
 
+/* Bit k is BODY k eighths of a turn clockwise from north. */
+TS_INLINE int neighbours(const uint8_t *p, int pitch)
+{
+    return (p[-pitch] & BODY) | (p[1 - pitch] & BODY) << 1 | (p[1] & BODY) << 2 | (p[pitch + 1] & BODY) << 3 |
+           (p[pitch] & BODY) << 4 | (p[pitch - 1] & BODY) << 5 | (p[-1] & BODY) << 6 | (p[-pitch - 1] & BODY) << 7;
+}
+
 /* Zhang and Suen's thinning of BODY. Bit k of removable[neighbours] is the rule for sub-step k. */
 static void thin(const Figure *figure, const uint8_t *removable)
 {
     int pitch = figure->width;
-    uint8_t *first = figure->pixels + MARGIN * pitch, *end = figure->pixels + (figure->height - MARGIN) * pitch;
+    word *first = (word *)(figure->pixels + MARGIN * pitch);
+    word *end = (word *)(figure->pixels + (figure->height - MARGIN) * pitch);
+    const word bodies = BODY * 0x01010101u;
     for (int step = 0, idle = 0; idle < 2; step ^= 1) {
         idle++;
-        for (uint8_t *p = first; p < end; p++) {
-            if (!(*p & BODY))
+        for (word *four = first; four < end; four++) {
+            if (!(*four & bodies))
                 continue;
-            int around = (p[-pitch] & BODY) | (p[1 - pitch] & BODY) << 1 | (p[1] & BODY) << 2 |
-                         (p[pitch + 1] & BODY) << 3 | (p[pitch] & BODY) << 4 | (p[pitch - 1] & BODY) << 5 |
-                         (p[-1] & BODY) << 6 | (p[-pitch - 1] & BODY) << 7;
-            if (removable[around] >> step & 1) {
-                *p |= MARKED;
-                idle = 0;
-            }
+            for (uint8_t *p = (uint8_t *)four; p < (uint8_t *)(four + 1); p++)
+                if (*p & BODY && removable[neighbours(p, pitch)] >> step & 1) {
+                    *p |= MARKED;
+                    idle = 0;
+                }
         }
-        for (uint8_t *p = first; p < end; p++)
-            *p &= ~(*p >> 1 & BODY);
+        for (word *four = first; four < end; four++)
+            *four &= ~(*four >> 1 & bodies);
     }
 }
 
@@ -163,18 +170,17 @@ static real period_frames(int32_t *areas, int frames, int step_frames)
     return peaks > 1 ? real_ratio(2 * (last - first), peaks - 1) : real_of(2 * step_frames);
 }
 
-/* SIZE features of one pass. Work space: six words a frame in `places`, PER_FRAME reals a frame in `rows`, and
+/* SIZE features of one pass. Work space: a word a frame in `areas`, PER_FRAME reals a frame in `rows`, and
  * a frame with its margins in `canvas`. */
 void gait_features(const uint8_t *masks, int frames, int width, int height, int step_frames,
-                   const uint8_t *removable, real *features, int32_t *places, real *rows, uint8_t *canvas)
+                   const uint8_t *removable, real *features, int32_t *areas, real *rows, uint8_t *canvas)
 {
-    Box *boxes = (Box *)places;
-    int32_t *areas = (int32_t *)(boxes + frames);
     Figure figure = {canvas, 0, 0};
-    int mirrored = locate_all(masks, frames, width, height, boxes);
+    int mirrored = walks_left(locate(masks, width, height), locate(masks + (frames - 1) * width * height, width, height));
     real longest = 0;
     for (int frame = 0; frame < frames; frame++) {
-        areas[frame] = crop(masks + frame * width * height, width, boxes + frame, mirrored, &figure);
+        const uint8_t *mask = nearby(masks + frame * width * height, width * height);
+        areas[frame] = crop(mask, width, locate(mask, width, height), mirrored, &figure);
         real stride = frame_features(&figure, removable, rows + frame * PER_FRAME);
         longest = stride > longest ? stride : longest;
     }

@@ -2,8 +2,22 @@
 #include "walker.h"
 
 #include <string.h>
+#include <ts_copy.h>
 
 enum { THRESHOLD = 20 };
+
+const void *nearby(const void *data, int size_bytes)
+{
+#ifdef __TS_C6201__
+    static word on_chip[160 * 120 / 4];
+    if (size_bytes <= (int)sizeof on_chip) {
+        ts_copy_wait(ts_copy(on_chip, data, (size_t)size_bytes));
+        return on_chip;
+    }
+#endif
+    (void)size_bytes;
+    return data;
+}
 
 /* Set-up: each pixel's median over the frames, found a bit at a time. */
 void gait_background(const uint8_t *frames, int count, int width, int height, uint8_t *restrict empty)
@@ -14,7 +28,7 @@ void gait_background(const uint8_t *frames, int count, int width, int height, ui
         for (int bit = 128; bit; bit >>= 1) {
             memset(below, 0, (size_t)width);
             for (int frame = 0; frame < count; frame++) {
-                const uint8_t *row = frames + (frame * height + y) * width;
+                const uint8_t *row = nearby(frames + (frame * height + y) * width, width);
                 for (int x = 0; x < width; x++)
                     below[x] += row[x] < (uint8_t)(median[x] | bit);
             }
@@ -25,25 +39,24 @@ void gait_background(const uint8_t *frames, int count, int width, int height, ui
     }
 }
 
-/* Sets the pixels that have `needed` set in their 3x3 square: 5 is a majority, 1 dilates and 9 erodes. */
-static void filter(const uint8_t *in, uint8_t *restrict out, int width, int height, uint8_t needed)
+/* Sets the pixels of row y that have `needed` set in their 3x3 square. `ring` holds the last three rows. */
+static void filter(uint8_t ring[3][MAX_SIDE], int y, int width, int height, uint8_t needed, uint8_t *restrict out)
 {
+    const uint8_t *above = ring[(y - (y > 0)) % 3], *row = ring[y % 3], *below = ring[(y + (y < height - 1)) % 3];
     uint8_t sums[MAX_SIDE + 2];
-    for (int y = 0; y < height; y++, in += width, out += width) {
-        const uint8_t *above = y ? in - width : in, *below = y < height - 1 ? in + width : in;
-        for (int x = 0; x < width; x++)
-            sums[x + 1] = above[x] + in[x] + below[x];
-        sums[0] = sums[1];
-        sums[width + 1] = sums[width];
-        for (int x = 0; x < width; x++)
-            out[x] = (uint8_t)(sums[x] + sums[x + 1] + sums[x + 2]) >= needed;
-    }
+    for (int x = 0; x < width; x++)
+        sums[x + 1] = above[x] + row[x] + below[x];
+    sums[0] = sums[1];
+    sums[width + 1] = sums[width];
+    for (int x = 0; x < width; x++)
+        out[x] = (uint8_t)(sums[x] + sums[x + 1] + sums[x + 2]) >= needed;
 }
 
-/* Integer in both builds. `work` is as large as a frame. */
-void gait_silhouette(const uint8_t *frame, const uint8_t *empty, int width, int height, uint8_t *restrict mask,
-                     uint8_t *restrict work)
+/* Integer in both builds. Each filter runs one row behind the one before, so no frame lies between them. */
+void gait_silhouette(const uint8_t *frame, const uint8_t *empty, int width, int height, uint8_t *restrict mask)
 {
+    static const uint8_t NEEDED[3] = {5, 1, 9}; /* majority, dilation, erosion */
+    _Alignas(4) uint8_t rings[3][3][MAX_SIDE], line[MAX_SIDE];
     uint16_t histogram[511] = {0};
     int samples = 0, shift = -255;
     for (int y = 0; y < height; y += 4)
@@ -51,11 +64,20 @@ void gait_silhouette(const uint8_t *frame, const uint8_t *empty, int width, int 
             histogram[255 + frame[y * width + x] - empty[y * width + x]]++;
     for (int seen = histogram[0]; seen <= samples / 2; seen += histogram[255 + shift])
         shift++;
-    for (int i = 0; i < width * height; i++)
-        work[i] = (uint16_t)(frame[i] - empty[i] - shift + THRESHOLD) > 2 * THRESHOLD;
-    filter(work, mask, width, height, 5);
-    filter(mask, work, width, height, 1);
-    filter(work, mask, width, height, 9);
+    for (int y = 0; y < height + 3; y++) {
+        if (y < height) {
+            uint8_t *restrict moving = rings[0][y % 3];
+            ts_copy_wait(ts_copy(line, empty + y * width, (size_t)width));
+            const uint8_t *row = nearby(frame + y * width, width);
+            for (int x = 0; x < width; x++)
+                moving[x] = (uint16_t)(row[x] - line[x] - shift + THRESHOLD) > 2 * THRESHOLD;
+        }
+        for (int stage = 0, row = y - 1; stage < 3; stage++, row--)
+            if (row >= 0 && row < height)
+                filter(rings[stage], row, width, height, NEEDED[stage], stage < 2 ? rings[stage + 1][row % 3] : line);
+        if (y >= 3)
+            ts_copy_wait(ts_copy(mask + (y - 3) * width, line, (size_t)width));
+    }
 }
 
 static void heaviest_run(const int16_t *counts, int size, int gap, int32_t *start, int32_t *end)
@@ -78,9 +100,15 @@ static void heaviest_run(const int16_t *counts, int size, int gap, int32_t *star
     }
 }
 
-static void locate(const uint8_t *mask, int width, int height, Box *box)
+TS_INLINE void add_words(word *restrict sums, const word *restrict row, int count)
 {
-    typedef uint32_t __attribute__((may_alias)) word;
+    for (int x = 0; x < count; x++)
+        sums[x] += row[x];
+}
+
+Box locate(const uint8_t *mask, int width, int height)
+{
+    Box box;
     int16_t counts[MAX_SIDE];
     int32_t moments[MAX_SIDE];
     word lanes[MAX_SIDE / 4];
@@ -89,16 +117,13 @@ static void locate(const uint8_t *mask, int width, int height, Box *box)
     memset(counts, 0, (size_t)width * sizeof *counts);
     for (int first = 0; first < height; first += 255) {
         memset(lanes, 0, (size_t)width);
-        for (int y = first; y < height && y < first + 255; y++) {
-            const word *row = (const word *)(mask + y * width);
-            for (int x = 0; x < width / 4; x++)
-                lanes[x] += row[x];
-        }
+        for (int y = first; y < height && y < first + 255; y++)
+            add_words(lanes, (const word *)(mask + y * width), width / 4);
         for (int x = 0; x < width; x++)
             counts[x] += ((const uint8_t *)lanes)[x];
     }
-    heaviest_run(counts, width, gap, &box->left, &box->right);
-    int left = box->left, right = box->right;
+    heaviest_run(counts, width, gap, &box.left, &box.right);
+    int left = box.left, right = box.right;
     for (int y = 0; y < height; y++) {
         const uint8_t *row = mask + y * width;
         int32_t count = 0, moment = 0;
@@ -109,18 +134,12 @@ static void locate(const uint8_t *mask, int width, int height, Box *box)
         counts[y] = (int16_t)count;
         moments[y] = moment;
     }
-    heaviest_run(counts, height, gap, &box->top, &box->bottom);
+    heaviest_run(counts, height, gap, &box.top, &box.bottom);
     int32_t count = 0, moment = 0;
-    for (int y = box->top; y < (box->top + box->bottom + 1) / 2; y++) {
+    for (int y = box.top; y < (box.top + box.bottom + 1) / 2; y++) {
         count += counts[y];
         moment += moments[y];
     }
-    box->centre = moment / count * 128 + moment % count * 128 / count;
-}
-
-int locate_all(const uint8_t *masks, int frames, int width, int height, Box *boxes)
-{
-    for (int frame = 0; frame < frames; frame++)
-        locate(masks + frame * width * height, width, height, boxes + frame);
-    return boxes[0].centre - boxes[frames - 1].centre > 32 * (boxes[0].bottom - boxes[0].top);
+    box.centre = moment / count * 128 + moment % count * 128 / count;
+    return box;
 }

@@ -14,27 +14,30 @@ TS_INLINE level share(int count, float reciprocal) { return (float)count * recip
 #define RECIPROCAL(frames) (1.0f / (float)(frames))
 #endif
 
-/* The mean silhouette of head and legs, facing right. Work space: five words a frame in `places`. */
-void gait_template(const uint8_t *masks, int frames, int width, int height, level *restrict mean, int32_t *places)
+/* The mean silhouette of head and legs, facing right. */
+void gait_template(const uint8_t *masks, int frames, int width, int height, level *restrict mean)
 {
-    Box *boxes = (Box *)places;
     int16_t counts[ROWS][WIDTH] = {{0}}, columns[WIDTH];
-    int mirrored = locate_all(masks, frames, width, height, boxes);
-    for (const Box *box = boxes; box < boxes + frames; box++, masks += width * height) {
-        int16_t size = (int16_t)(box->bottom - box->top);
+    Box start = {0}, box = {0};
+    for (int frame = 0; frame < frames; frame++) {
+        const uint8_t *mask = nearby(masks + frame * width * height, width * height);
+        box = locate(mask, width, height);
+        start = frame ? start : box;
+        int16_t size = (int16_t)(box.bottom - box.top);
         int first = 0, end = 0;
         for (int x = 0; x < WIDTH; x++) {
-            columns[x] = (int16_t)((box->centre + 64 + (2 * x + 1 - WIDTH) * size) >> 7);
-            first += columns[x] < box->left;
-            end += columns[x] < box->right;
+            columns[x] = (int16_t)((box.centre + 64 + (2 * x + 1 - WIDTH) * size) >> 7);
+            first += columns[x] < box.left;
+            end += columns[x] < box.right;
         }
         for (int row = 0; row < ROWS; row++) {
             int y = row < HEAD_END ? row : row - HEAD_END + LEGS_START;
-            const uint8_t *pixels = masks + (box->top + ((2 * y + 1) * size >> 7)) * width;
+            const uint8_t *pixels = mask + (box.top + ((2 * y + 1) * size >> 7)) * width;
             for (int x = first; x < end; x++)
                 counts[row][x] += pixels[columns[x]];
         }
     }
+    int mirrored = walks_left(start, box);
     real reciprocal = RECIPROCAL(frames);
     for (int row = 0; row < ROWS; row++)
         for (int x = 0; x < WIDTH; x++)
@@ -44,10 +47,11 @@ void gait_template(const uint8_t *masks, int frames, int width, int height, leve
 /* The squared distance from `mean` to each of the gallery's rows. */
 void gait_match(const level *mean, const level *gallery, int rows, real *restrict distances)
 {
-    for (int row = 0; row < rows; row++, gallery += SIZE) {
+    for (int row = 0; row < rows; row++) {
+        const level *known = nearby(gallery + row * SIZE, SIZE * sizeof *gallery);
         real sum = 0;
         for (int i = 0; i < SIZE; i++) {
-            level difference = mean[i] - gallery[i];
+            level difference = mean[i] - known[i];
             sum += difference * difference;
         }
         distances[row] = sum;

@@ -11,7 +11,15 @@ typedef struct {
     int32_t centre;                   /* the upper body's mean column, in 128ths of a pixel */
 } Box;
 
-/* Finds the walker in each of the masks, none of them empty. Returns whether they walk to the left. */
-int locate_all(const uint8_t *masks, int frames, int width, int height, Box *boxes);
+typedef uint32_t __attribute__((may_alias)) word;
+
+/* The same bytes where they are quick to read, until the next call: on the C6201, which has no cache, a copy
+ * on chip if they fit. */
+const void *nearby(const void *data, int size_bytes);
+
+/* The mask is not empty. */
+Box locate(const uint8_t *mask, int width, int height);
+
+TS_INLINE int walks_left(Box first, Box last) { return first.centre - last.centre > 32 * (first.bottom - first.top); }
 
 #endif

@@ -1,5 +1,6 @@
 /* Pixel classes from an SVM, directly or through a colour table. Pixels are R, G, B bytes.
  * The reference is host/workloads/leaves/svm.py. Define FIXED_POINT for the integer build. */
+#include <ts_copy.h>
 #include <ts_fixed.h>
 
 #ifndef TABLE_BITS
@@ -132,19 +133,39 @@ TS_INLINE uint32_t look_up(const uint8_t *table, uint32_t r, uint32_t g, uint32_
                  (b >> DROPPED_BITS & LOW)];
 }
 
-/* Four pixels in three loads and one store, as a DSP pays for each access to SDRAM. Both buffers are aligned
- * to a word, and every board is little-endian. */
-void leaves_look_up(const uint8_t *restrict table, const uint8_t *restrict pixels, uint8_t *restrict labels,
-                    int count)
+typedef uint32_t __attribute__((may_alias)) word;
+
+/* Four pixels in three loads and one store. Every board is little-endian. */
+static void look_up_fours(const uint8_t *restrict table, const word *restrict in, word *restrict out, int fours)
 {
-    typedef uint32_t __attribute__((may_alias)) word;
-    const word *in = (const word *)pixels;
-    word *out = (word *)labels;
-    for (int i = 0; i < count >> 2; i++, in += 3) {
+    for (int i = 0; i < fours; i++, in += 3) {
         uint32_t a = in[0], b = in[1], c = in[2];
         out[i] = look_up(table, a, a >> 8, a >> 16) | look_up(table, a >> 24, b, b >> 8) << 8 |
                  look_up(table, b >> 16, b >> 24, c) << 16 | look_up(table, c >> 8, c >> 16, c >> 24) << 24;
     }
+}
+
+/* Both buffers are aligned to a word. */
+void leaves_look_up(const uint8_t *table, const uint8_t *pixels, uint8_t *labels, int count)
+{
+    int done = 0;
+#ifdef __TS_C6201__
+    /* With no cache, each load from SDRAM stalls: DMA brings the next strip in while this one is labelled. */
+    enum { STRIP = 1024 };
+    static word in[2][3 * STRIP / 4], out[2][STRIP / 4];
+    ts_transfer reading = count < STRIP ? TS_NO_TRANSFER : ts_copy(in[0], pixels, 3 * STRIP);
+    ts_transfer writing = TS_NO_TRANSFER;
+    for (int side = 0; done + STRIP <= count; done += STRIP, side ^= 1) {
+        ts_copy_wait(reading);
+        if (done + 2 * STRIP <= count)
+            reading = ts_copy(in[side ^ 1], pixels + 3 * (done + STRIP), 3 * STRIP);
+        look_up_fours(table, in[side], out[side], STRIP / 4);
+        ts_copy_wait(writing);
+        writing = ts_copy(labels + done, out[side], STRIP);
+    }
+    ts_copy_wait(writing);
+#endif
+    look_up_fours(table, (const word *)(pixels + 3 * done), (word *)(labels + done), (count - done) / 4);
     for (int i = count & ~3; i < count; i++)
         labels[i] = (uint8_t)look_up(table, pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]);
 }

@@ -32,14 +32,12 @@ def silhouette(frame: np.ndarray, empty: np.ndarray, target: Target = HOST) -> t
     _frames(frame[None])
     mask = np.zeros(frame.shape, np.uint8)
     inputs = map(np.ascontiguousarray, (frame, empty))
-    return mask, target.program("gait").call(
-        "gait_silhouette", *inputs, *frame.shape[::-1], mask, mask.copy()
-    )
+    return mask, target.program("gait").call("gait_silhouette", *inputs, *frame.shape[::-1], mask)
 
 
 def mean_template(walk: Walk, target: Target = HOST) -> tuple[np.ndarray, Any]:
-    mean, places = target.encode(np.zeros(template.SIZE), LEVEL), np.zeros((len(walk.masks), 5), np.int32)
-    run = target.program("gait").call("gait_template", *_frames(walk.masks), mean, places)
+    mean = target.encode(np.zeros(template.SIZE), LEVEL)
+    run = target.program("gait").call("gait_template", *_frames(walk.masks), mean)
     return target.decode(mean, LEVEL), run
 
 
@@ -54,9 +52,9 @@ def match(mean: np.ndarray, gallery: np.ndarray, target: Target = HOST) -> tuple
 def walk_features(walk: Walk, target: Target = HOST) -> tuple[np.ndarray, Any]:
     frames = len(walk.masks)
     rules = (features.REMOVABLE[0] + 2 * features.REMOVABLE[1]).astype(np.uint8)
-    out, places = target.reals(features.SIZE), np.zeros((frames, 6), np.int32)
-    canvas = np.zeros(np.add(walk.masks.shape[1:], 2 * features.MARGIN), np.uint8)
-    work = places, target.reals(frames, features.PER_FRAME), canvas
+    out, areas = target.reals(features.SIZE), np.zeros(frames, np.int32)
+    canvas = np.zeros(np.add(walk.masks.shape[1:], (2 * features.MARGIN, 2 * features.MARGIN + 3)), np.uint8)
+    work = areas, target.reals(frames, features.PER_FRAME), canvas
     run = target.program("gait").call(
         "gait_features", *_frames(walk.masks), walk.step_frames, rules, out, *work
     )
