@@ -199,7 +199,8 @@ class _Emitter:
             if isinstance(other, Node) and not other.block and start in other.args:
                 return 5
             if start.op == "PHI" and start.block is self.block:
-                return 4
+                # Overwriting any other phi would hold up the next iteration, which needs its register.
+                return 4 if self.block in start.info and node in walk([start.input(self.block)]) else 1
             return 3 - self.is_foldable(start) if self.uses[start] == 1 else 1
 
         return (a, [(b, True)]) if merit(a, b) > merit(b, a) else (b, [(a, False)])

@@ -28,6 +28,11 @@ class Estimate(NamedTuple):
         return max(-int(-self.resource_cycles // 1), self.recurrence_cycles)
 
     @property
+    def likely_cycles(self) -> float:
+        """In a loop of one cycle, two accesses cannot avoid each other's bank and little can cross sides."""
+        return 1.9 if self.interval_cycles == 1 and self.accesses > 1 else self.interval_cycles
+
+    @property
     def memory_bound(self) -> bool:
         return (self.accesses + 1) // 2 >= self.interval_cycles
 

@@ -177,4 +177,5 @@ def apply_entry_promises(graph: Graph) -> None:
     """Those made before the function can return or branch hold throughout it."""
     if all(node.op != "CALL" for node in graph.entry.code):
         for node, interval in Facts(graph, Flow(graph), graph.entry).ranges.items():
-            node.range = interval
+            # Were a promise about low bits folded to a constant, the alignment that it gives would be lost.
+            node.range = interval if interval[0] < interval[1] or node.block else node.range

@@ -1,5 +1,7 @@
 """If-conversion. A branch costs six cycles, in which the chip can issue some thirty predicated instructions."""
 
+from collections.abc import Iterable
+
 from target_sim.c62x.compiler.algebra import Algebra
 from target_sim.c62x.compiler.flow import Flow, tidy
 from target_sim.c62x.compiler.graph import Graph
@@ -27,7 +29,7 @@ def convert_ifs(graph: Graph) -> None:
             if head.end.op == "BRANCH" and (
                 region := _region(head, flow, flow.innermost.get(head) in hopeful)
             ):
-                _flatten(graph.make, region)
+                _flatten(graph.make, region, flow)
                 changed = True
         if changed:
             tidy(graph)
@@ -60,47 +62,45 @@ def _region(head: Block, flow: Flow, in_loop: bool) -> list[Block]:
     return members if len(exits) == 1 and len(members) > 1 else fallback
 
 
-def _flatten(make: Algebra, region: list[Block]) -> None:
+def _flatten(make: Algebra, region: list[Block], flow: Flow) -> None:
     head = region[0]
+    reached: dict[Block, Value] = {head: 1}
     arrivals: dict[Block, dict[Block, Value]] = {}
     """For each block, the condition under which control comes from each predecessor."""
+
+    def choose(phi: Node, sources: Iterable[Block]) -> Value:
+        """Control comes from the last of the sources that it reaches."""
+        previous, *others = sources
+        chosen = phi.input(previous)
+        for source in others:
+            if phi.input(source) != phi.input(previous) or not flow.dominates(previous, source):
+                chosen, previous = make("SELECT", reached[source], phi.input(source), chosen), source
+        return chosen
+
     for block in region:
-        reached: Value = 1
         make.location = block.end.location
         if block is not head:
             edges = arrivals.pop(block)
-            reached = make.total("OR", list(edges.values()))
+            reached[block] = make.total("OR", list(edges.values()))
             for phi in block.phis:
-                phi.forward = _choose(make, phi, edges)
+                phi.forward = choose(phi, edges)
             for node in block.code:
                 if node.op in ("LOAD", "STORE"):
-                    node.args = make("AND", reached, node.args[0]), *node.args[1:]
+                    node.args = make("AND", reached[block], node.args[0]), *node.args[1:]
                 if node.op != "ASSUME":
                     head.add(node)
             head.weight += block.weight + len(block.phis)
-        taken = make.nonzero(block.end.args[0]) if len(set(block.successors)) == 2 else 1
-        for target, condition in zip(
-            dict.fromkeys(block.successors), (taken, make.invert(taken)), strict=False
-        ):
-            arrivals.setdefault(target, {})[block] = make("AND", reached, condition)
+        targets = list(dict.fromkeys(block.successors))
+        taken = make.nonzero(block.end.args[0]) if len(targets) == 2 else 1
+        for target, condition in zip(targets, (taken, make.invert(taken)), strict=False):
+            arrivals.setdefault(target, {})[block] = make("AND", reached[block], condition)
     for target, edges in arrivals.items():
         for phi in target.phis:
             others = {source: value for source, value in phi.inputs().items() if source not in edges}
-            phi.set_inputs(others | {head: _choose(make, phi, edges)})
+            phi.set_inputs(others | {head: choose(phi, edges)})
         target.predecessors = [source for source in target.predecessors if source not in edges] + [head]
     if len(arrivals) == 1:
         head.jump(*arrivals)
     else:
         targets = sorted(arrivals, key=lambda target: len(arrivals[target]))
         head.finish("BRANCH", [make.total("OR", list(arrivals[targets[0]].values()))], targets, make.location)
-
-
-def _choose(make: Algebra, phi: Node, edges: dict[Block, Value]) -> Value:
-    """The value that comes by most edges, or by the last, needs no test."""
-    conditions: dict[Value, list[Value]] = {}
-    for source, condition in edges.items():
-        conditions.setdefault(phi.input(source), []).append(condition)
-    *others, chosen = sorted(conditions, key=lambda value: len(conditions[value]))
-    for value in others:
-        chosen = make("SELECT", make.total("OR", conditions[value]), value, chosen)
-    return chosen

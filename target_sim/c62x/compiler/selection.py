@@ -70,7 +70,7 @@ class Selection(Substitution):
             case "FUNNEL":
                 made = self.scaled_product(node) or self.funnel(args[0], args[1], node.info)
             case "AND" | "OR" if all(map(is_flag, args)):
-                made = self.logic(op, *args)
+                made = self.implied(node) or self.logic(op, *args)
             case "SELECT":
                 condition, negated = test(args[0])
                 made = make.exactly(op, condition, args[1 + negated], args[2 - negated])
@@ -191,6 +191,14 @@ class Selection(Substitution):
                 if most > 0 and not most & most + 1:
                     spare = 31 - most.bit_length()
                     return self.make("SHR", self.make("SSHL", self(value), spare), spare)
+        return None
+
+    def implied(self, node: Node) -> Value | None:
+        """In `a && *p` the load gives zero if it is skipped, so testing it is enough."""
+        for guard, flag in (node.args, node.args[::-1]) if node.op == "AND" else ():
+            value, negated = test(flag)
+            if not negated and any(self(arg) is self(guard) for arg in parts(value, "LOAD")[:1]):
+                return self(flag)
         return None
 
     def logic(self, op: str, a: Value, b: Value) -> Value:

@@ -123,9 +123,9 @@ class Unroller:
         step(lambda accesses: accesses.use_pointers(facts))
         balance_sums(make, replica.loop, set(Affine(make, replica.loop).steps))
         bound = estimate(make, replica.loop)
-        return Trial(self.cycles(plan.factor, bound, bound.interval_cycles), plan, replica, bound)
+        return Trial(self.cycles(plan.factor, bound, bound.likely_cycles), plan, replica, bound)
 
-    def cycles(self, factor: int, bound: Estimate, interval_cycles: int) -> float:
+    def cycles(self, factor: int, bound: Estimate, interval_cycles: float) -> float:
         """For the whole loop, with a typical trip count if its own is unknown. Larger code counts against it."""
         trips = self.trips
         count = max(
