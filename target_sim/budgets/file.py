@@ -48,7 +48,7 @@ class _Kernel(_Call, frozen=True, kw_only=True):
     reference: str | _Reference | None = None
     formats: dict[str, str] = {}
     outputs: list[str] = []
-    scales: dict[str, str] = {}
+    scales: dict[str, str | float] = {}
     budget: Budget = Budget()
     opt: Annotated[int, Meta(ge=0, le=3)] = 2
     defines: dict[str, str | int | float | bool] = {}

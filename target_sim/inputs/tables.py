@@ -21,7 +21,10 @@ def read_csv(path: PathName) -> np.ndarray:
     """
     lines = read_text(path, MAX_CSV_BYTES).split("\n")
     content = [(number, line) for number, line in enumerate(lines, 1) if not _is_empty(line)]
-    separator = next((mark for mark in "\t;|," if content and mark in content[-1][1].strip()), " ")
+    sample = [line.strip() for _, line in content[-100:]]
+    separator = next(
+        (mark for mark in "\t;|," if 2 * sum(mark in line for line in sample) >= len(sample)), " "
+    )
     rows: list[list[str]] = []
     for number, line in content:
         cells = _cells(line, separator)
