@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -17,7 +18,7 @@ from board_models import Board
 from target_sim.boards import BoardLike, load_board
 from target_sim.engine import Target
 from target_sim.errors import ArgumentError, BuildError, suggest
-from target_sim.files import MAX_TEXT_BYTES, PathName, is_elf, missing_file
+from target_sim.files import MAX_TEXT_BYTES, PathName, is_elf, missing_file, write_file
 from target_sim.image import Image, Symbol
 from target_sim.machine import MAX_CYCLES, Machine, Placement
 from target_sim.options import BuildOptions
@@ -76,6 +77,25 @@ class Program:
     def boot(self) -> Machine:
         """A machine that keeps its state from one call to the next."""
         return Machine(self)
+
+    def assembly(self) -> dict[Path, str]:
+        """On the DSPs, the scheduled assembly of each C and linear assembly source. It builds as it is."""
+        translate = getattr(self.target, "scheduled_assembly", None)
+        if translate is None:
+            raise ArgumentError(f"only the DSPs' assembly can be saved, not that of {self.board.name}")
+        texts = {source: translate(source, self.board, self.options) for source in self.sources}
+        return {source: text for source, text in texts.items() if text}
+
+    def save_assembly(self, folder: PathName) -> None:
+        """Write `assembly` to a folder: `fir.c` becomes `fir.scheduled.asm`."""
+        texts = self.assembly()
+        with suppress(OSError):  # writing the file reports it
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        stems = [source.stem for source in texts]
+        for index, (stem, text) in enumerate(zip(stems, texts.values(), strict=True)):
+            write_file(
+                Path(folder, f"{stem}{f'.{index}' if stems.count(stem) > 1 else ''}.scheduled.asm"), text
+            )
 
     def placed(
         self, place: Placement, function: str, names: Sequence[str] = ()

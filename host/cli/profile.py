@@ -26,6 +26,7 @@ def _cycle_range(context: click.Context, option: click.Parameter, text: str | No
 @click.option(
     "--trace", callback=_cycle_range, metavar="FIRST:LAST", help="On the DSPs: list these cycles' packets."
 )
+@click.option("--save-assembly", metavar="FOLDER", help="On the DSPs: save each source's scheduled assembly.")
 @pair_option("--save", metavar="NAME=FILE", help="Save an array after the run, as .npy, .csv or .png.")
 @click.option("--callgrind", metavar="FILE", help="Also write the profile for KCachegrind.")
 @click.option("--chrome-trace", metavar="FILE", help="Also write a trace for Perfetto.")
@@ -34,6 +35,7 @@ def command(
     job: "Job",
     trace: tuple[int, int] | None,
     save: dict[str, str],
+    save_assembly: str | None,
     callgrind: str | None,
     chrome_trace: str | None,
     as_json: bool,
@@ -47,6 +49,8 @@ def command(
     if trace:
         job = replace(job, settings={**job.settings, "trace": trace})
     program = job.build()
+    if save_assembly:
+        program.save_assembly(save_assembly)
     values = job.values(program)
     fields = {
         f"{n}.{key}": v

@@ -1,6 +1,5 @@
 """The C62x as a `Target`: sources to an image, and an image to a simulator."""
 
-import importlib
 import struct
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -24,15 +23,6 @@ suffixes = (".c", ".sa", ".asm", ".s")
 
 _ASSEMBLER = ("c62x/assembler", "c62x/isa.py", "c62x/instruction.py", "c62x/packets.py", "c62x/objects.py")
 _TRANSLATORS = {".c": ("c62x/compiler", "c62x/backend"), ".sa": ("c62x/linear", "c62x/backend")}
-_TRANSLATORS = {
-    suffix: tuple(
-        name + end
-        for name in names
-        for end in ("", ".py")
-        if (Path(__file__).parents[1] / (name + end)).exists()
-    )
-    for suffix, names in _TRANSLATORS.items()
-}
 _LINKER = ("c62x/linker", "c62x/target.py")
 
 
@@ -40,11 +30,15 @@ def __getattr__(name: str) -> Any:
     """`settings` is the simulator's, which a build has no need to import."""
     if name != "settings":
         raise AttributeError(name)
-    return importlib.import_module("target_sim.c62x.simulator").settings
+    from target_sim.c62x.simulator import settings
+
+    return settings
 
 
 def boot(image: Image, board: Board) -> Engine:
-    return importlib.import_module("target_sim.c62x.simulator").boot(image, board)
+    from target_sim.c62x import simulator
+
+    return simulator.boot(image, board)
 
 
 def build(sources: Sequence[Path], board: Board, options: BuildOptions) -> Image:
@@ -57,7 +51,7 @@ def build(sources: Sequence[Path], board: Board, options: BuildOptions) -> Image
         script = read_command_file(Path(options.linker_command)) if options.linker_command else Script()
 
         def linked(defines: dict[str, str]) -> Image:
-            modules = [user_module(source, board, options, defines) for source in sources]
+            modules = [_user_module(source, board, options, defines) for source in sources]
             load = cache(lambda source: source and _module(source, BuildOptions(), defines, library=True))
             return link(modules, lambda name: load(libc.source_for(name, "c62x")), board, options, script)
 
@@ -79,7 +73,12 @@ def _has_handler(image: Image) -> bool:
     return any(found.form is branch for word in words if (found := decode(word)))
 
 
-def user_module(source: Path, board: Board, options: BuildOptions, defines: dict[str, str]) -> Module:
+def scheduled_assembly(source: Path, board: Board, options: BuildOptions) -> str:
+    """What a C or linear assembly file compiles to; empty for any other file."""
+    return _user_module(source, board, options, {}).source.text if source.suffix.lower() in _TRANSLATORS else ""
+
+
+def _user_module(source: Path, board: Board, options: BuildOptions, defines: dict[str, str]) -> Module:
     """One of the user's files, compiled and assembled. Placement does not change it."""
     chip = "__TS_C6211__" if isinstance(board, C62xBoard) and board.caches else "__TS_C6201__"
     own = BuildOptions(
@@ -109,10 +108,12 @@ def _module(source: Path, options: BuildOptions, defines: dict[str, str], librar
 
 def _compile(source: Path, options: BuildOptions, defines: Mapping[str, str], library: bool) -> Compiled:
     if source.suffix.lower() == ".sa":
-        return importlib.import_module("target_sim.c62x.linear").compile_linear(source, options, defines)
-    return importlib.import_module("target_sim.c62x.compiler").compile_c(
-        source, options, defines, library=library
-    )
+        from target_sim.c62x.linear import compile_linear
+
+        return compile_linear(source, options, defines)
+    from target_sim.c62x.compiler import compile_c
+
+    return compile_c(source, options, defines, library=library)
 
 
 def _load_elf(path: Path, board: Board, options: BuildOptions) -> Image:

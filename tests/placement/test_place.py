@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import target_sim as ts
-from host.cli.main import main
 from tools.check_placement import exhaustive_cycles, paired_loads
 
 DOT = """
@@ -139,20 +138,21 @@ def test_the_c6211_gives_l2_to_what_is_used(dot):
     assert plan.cycles < plan.before.cycles
 
 
-def test_the_command_gives_options_that_profile_takes(dot, capsys):
-    def run(*words):
-        with pytest.raises(SystemExit) as stop:
-            main([*words, str(dot), "-f", "dot", "-b", "c6201", "--json", *arguments])
-        assert not stop.value.code
-        return json.loads(capsys.readouterr().out)
-
-    arguments = ["--arg=x=random:int16:64", "--arg=h=random:int16:64", "--arg=n=64"]
-    best = run("place")["best"]
-    assert (
-        run("profile", *(f"--place={key}={text}" for key, text in best["place"].items()))["cycles"]
-        == best["cycles"]
-        == 519
+def test_the_command_gives_options_that_profile_takes(dot, cli):
+    common = (
+        dot,
+        "-f",
+        "dot",
+        "-b",
+        "c6201",
+        "--json",
+        "--arg=x=ones:int16:64",
+        "--arg=h=ones:int16:64",
+        "--arg=n=64",
     )
+    best = json.loads(cli("place", *common)[1])["best"]
+    places = (f"--place={key}={text}" for key, text in best["place"].items())
+    assert json.loads(cli("profile", *common, *places)[1])["cycles"] == best["cycles"] == 8 * 64 + 7
 
 
 def test_a_board_with_one_memory_is_refused(write):

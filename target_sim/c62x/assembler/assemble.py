@@ -69,7 +69,8 @@ class _Encoder:
             align_bytes=section.align_bytes,
             bank_offset=section.bank_offset,
             code=section.code,
-            writable=section.writable and not section.code,
+            writable=section.writable
+            and (not section.code or any(isinstance(item, Data) for item in section.items)),
         )
         if section.code:
             result.align_bytes = max(section.align_bytes, FETCH_PACKET_BYTES)

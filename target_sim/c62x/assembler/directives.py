@@ -150,6 +150,7 @@ class Collector:
         if word in (".sect", ".section"):
             name = unquote(self._operands(statement, 1, 6)[0])
         self._previous, self._section = self._section, self._open(name)
+        self._section.named_text = name.startswith(".text")
 
     def reserve(self, statement: Statement) -> None:
         """Each reservation is a section of its own, so that it can be placed by name."""

@@ -85,6 +85,8 @@ class Section:
     size_bytes: int = 0
     """Exact until the first instruction, and again after `lay_out`."""
     code: bool = False
+    named_text: bool = False
+    """Whether the source asked for `.text`, so that even words of data are meant as code."""
 
     def mark(self) -> Mark:
         mark = Mark(self, None if self.code else self.size_bytes)
@@ -156,6 +158,7 @@ class Section:
             if isinstance(item, Packet):
                 recent.append(item)
         self.size_bytes = offset
+        self.code |= self.named_text and offset > 0
         self._place_marks()
 
     def _place_marks(self) -> None:

@@ -20,6 +20,7 @@ Evaluate = Callable[[str], int | Expression]
 _CONTROLS = isa.READABLE_CONTROLS | isa.WRITABLE_CONTROLS
 _LATER_CONTROLS = ("FADCR", "FAUCR", "FMCR", "GFPGFR", "TSCL", "TSCH", "ILC", "RILC", "DNUM", "SSR", "TSR")
 _UNIT = re.compile(r"([LSMD]?)([12]?)(X?)(?:T([12]))?")
+_HALVES = {"MVKL": "MVK", "MVKLH": "MVKH"}
 _PAGE_POINTER = REGISTERS.index("B14")
 _MAX_OFFSET, _MAX_FAR_OFFSET = 31, 32767
 
@@ -73,7 +74,9 @@ def select(statement: Statement, evaluate: Evaluate) -> Choices:
     for form, spelt in _spellings(name, arguments, letter):
         try:
             instruction = _match(form, spelt, statement)
-            if cross and not instruction.cross:
+            if cross and not (
+                instruction.cross or (form.size_bytes and instruction.data_side != instruction.side)
+            ):
                 raise _Mismatch(
                     6, f"no operand comes over the cross path that .{statement.unit} names", "Drop the X."
                 )
@@ -207,7 +210,7 @@ def _normalise(
         return name, arguments, ("page", far.expression), ""
     name = "B" if name in BRANCHES else name
     if first.type not in ("constant", "symbol") or name not in ("B", "ADDK", "MVK", "MVKL", "MVKH", "MVKLH"):
-        return name, arguments, None, ""
+        return _HALVES.get(name, name), arguments, None, ""
     assert isinstance(first.value, int)
     if name == "B":
         return name, [_Argument("label"), *arguments[1:]], ("branch", first.expression or (first.value,)), ""
@@ -222,8 +225,7 @@ def _normalise(
     elif name == "MVKL" or note:
         value = isa.sext(value, 16)
     arguments = [first._replace(type="constant", value=value), *arguments[1:]]
-    name = {"MVKL": "MVK", "MVKLH": "MVKH"}.get(name, name)
-    return name, arguments, (kind, first.expression) if first.expression else None, note
+    return _HALVES.get(name, name), arguments, (kind, first.expression) if first.expression else None, note
 
 
 def _spellings(name: str, arguments: list[_Argument], letter: str) -> Iterator[tuple[Form, list[_Argument]]]:

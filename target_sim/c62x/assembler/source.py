@@ -230,7 +230,12 @@ class Reader:
             ending = yield from self._run(
                 _fill(macro.body, values | {"@": str(self._block)}) if macro.gnu else macro.body
             )
+        final = self._symbols.values.maps[0]
         self._caller, self._block, self._symbols.values = outer
+        # A substitution symbol is passed as a variable, so the macro can assign to it.
+        for name, argument in zip(macro.defaults, given, strict=False):
+            if argument in self._symbols.values and final.get(name, values[name]) != values[name]:
+                self._symbols.assign(argument, final[name])
         return ending if ending == ".end" else ""
 
     def _include(self, line: _Line, name: str) -> Flow:

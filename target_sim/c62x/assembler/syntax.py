@@ -34,7 +34,8 @@ _TI_ONLY = re.compile(
     re.M | re.I,
 )
 _NAME = rf"{SYMBOL}\??"
-_COLON_LABEL = re.compile(rf"\s*({_NAME}|\d+)\s*:", re.A)
+_PLAIN_LABEL = re.compile(rf"\s*({_NAME}|\d+)(?:\s*:|(?=\s+\.(?:set|equ|macro|usect|cproc)\b))", re.A | re.I)
+"""In any column: a name before a colon, or before a directive that needs one."""
 _FIRST_COLUMN = re.compile(rf"({_NAME})(?:\s+|$|(?=\[))", re.A)
 _FIELDS = re.compile(r"\s*(\|\|)?\s*(?:\[([^\]]*)\])?\s*(\.?\w[\w$]*|=)?(.*)", re.A)
 _UNIT = re.compile(r"\.([LSMD][12]?X?(?:T[12])?|[12]X?)(?:\s+|$|(?=[*(-]))", re.I)
@@ -104,8 +105,8 @@ def strip_comments(text: str, gnu: bool, file: str) -> list[str]:
 
 def split_fields(text: str, macros: Container[str] = ()) -> Fields:
     label = ""
-    match = _COLON_LABEL.match(text) or _FIRST_COLUMN.match(text)
-    if match and (match.re is _COLON_LABEL or _is_label(match[1], text[match.end() :], macros)):
+    match = _PLAIN_LABEL.match(text) or _FIRST_COLUMN.match(text)
+    if match and (match.re is _PLAIN_LABEL or _is_label(match[1], text[match.end() :], macros)):
         label, text = match[1], text[match.end() :]
     parallel, predicate, word, rest = _fields(text)
     return Fields(label, bool(parallel), predicate, word, rest.strip())

@@ -137,9 +137,8 @@ class _Linker:
         rest = [piece for piece in self._pieces if piece not in settled]
         asked += by_script(self._script, rest, self._holes, self._board, self._notes)
         settled = {piece for each in asked for piece in each.pieces}
-        paged = set(self._near)
         # Whatever shares a hand-written section with something on the data page stays beside it.
-        mates = {(piece.unit, piece.section.name) for piece in paged}
+        mates = {(piece.unit, piece.section.name) for piece in self._near if not piece.section.code}
         rest = [piece for piece in self._pieces if piece not in settled]
         near = [piece for piece in rest if (piece.unit, piece.section.name) in mates]
         rest = [piece for piece in rest if (piece.unit, piece.section.name) not in mates]

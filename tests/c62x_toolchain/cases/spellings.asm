@@ -152,6 +152,36 @@ $1      B $1                        ; => B .S1 0x00000034
         .end
         not read
 
+;;; a macro that assigns to its caller's symbol (SPRU186N example 5-9)
+        .data
+substr  .macro start, strg1, strg2, pos
+        .var len1, len2, i, tmp
+        .eval 0, pos
+        .eval start, i
+        .eval $symlen(strg1), len1
+        .eval $symlen(strg2), len2
+        .loop
+        .break i = (len2 - len1 + 1)
+        .asg ":strg2(i,len1):", tmp
+        .if $symcmp(strg1,tmp) = 0
+        .eval i, pos
+        .break
+        .endif
+        .eval i + 1, i
+        .endloop
+        .endm
+        .asg 0, pos
+        .asg "ar1 ar2 ar3 ar4", regs
+        substr 1, "ar2", regs, pos
+        .byte pos                   ; bytes: 05
+
+;;; opcodes as words, and text pasted from a manual
+        .text
+    BACK .set 0x000C0362
+        .word BACK                  ; => B .S2 B3
+        .sect "more"
+        LDW .D1X *– –A4, B5         ; => LDW .D1T2 *--A4[1], B5
+
 ;;; structures (SPRU186N 3.8.3)
 item    .struct
 flag    .byte
