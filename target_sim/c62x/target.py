@@ -75,7 +75,9 @@ def _has_handler(image: Image) -> bool:
 
 def scheduled_assembly(source: Path, board: Board, options: BuildOptions) -> str:
     """What a C or linear assembly file compiles to; empty for any other file."""
-    return _user_module(source, board, options, {}).source.text if source.suffix.lower() in _TRANSLATORS else ""
+    return (
+        _user_module(source, board, options, {}).source.text if source.suffix.lower() in _TRANSLATORS else ""
+    )
 
 
 def _user_module(source: Path, board: Board, options: BuildOptions, defines: dict[str, str]) -> Module:

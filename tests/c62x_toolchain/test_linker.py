@@ -1,9 +1,11 @@
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import target_sim as ts
+from target_sim.c62x.isa import REGISTERS, sext
 
 RETURN = " B B3\n NOP 5\n"
 CALLER = """
@@ -260,3 +262,34 @@ def test_a_command_file_for_another_device_gets_notes(build):
     assert "l.cmd:1: P is slow external memory in map 1" in notes
     assert "l.cmd:2: c6201 has only 65,536 of the 16,777,216 bytes of SDRAM" in notes
     assert "SECTIONS does not list tables" in notes
+
+
+@pytest.mark.parametrize(
+    ("helper", "may_change"),
+    [
+        ("divu", "A0 A1 A2 A6 B0 B1 B2"),
+        ("divi", "A0 A1 A2 A6 B0 B1 B2 B5"),
+        ("remu", "A1 A5 A7 B0 B1 B2"),
+        ("remi", "A1 A2 A5 A6 B0 B1 B2"),
+        ("divremu", "A0 A1 A2 A5 A6 B0 B1 B2"),
+        ("divremi", "A1 A2 A5 A6 B0 B1 B2"),
+    ],
+)
+def test_division_keeps_the_registers_that_gcc_counts_on(build, helper, may_change):
+    kept = [name for name in REGISTERS if name not in f"{may_change} A4 B4 B3 B15 A13 B13".split()]
+    text = "f: MV A6, A13 || MV B3, B13\n" + "".join(f" MVK {n}, {name}\n" for n, name in enumerate(kept))
+    text += f" B __c6xabi_{helper}\n MVKL back, B3\n MVKH back, B3\n NOP 3\nback:\n"
+    text += "".join(f" STW {name}, *A13++\n" for name in ("A4", "A5", *kept)) + " B B13\n NOP 5\n"
+    program, generator = build(f_asm=text), np.random.default_rng(0)
+    edges = [0, 1, 2, 7, 2**31 - 1, 2**31, 2**32 - 7, 2**32 - 1]
+    noise = (generator.integers(0, 2**32, (200, 2)) >> generator.integers(0, 32, (200, 2))).tolist()
+    for a, b in (*product(edges, edges), *noise):
+        out = np.zeros(2 + len(kept), np.uint32)
+        program.call("f", a, b, out)
+        a, b = (sext(each, 32) if helper.endswith("i") else each for each in (a, b))
+        quotient = b and abs(a) // abs(b) * (-1 if a * b < 0 else 1)
+        results = [
+            value % 2**32 for word, value in (("div", quotient), ("rem", a - b * quotient)) if word in helper
+        ]
+        assert out[: len(results)].tolist() == results
+        assert out[2:].tolist() == list(range(len(kept)))

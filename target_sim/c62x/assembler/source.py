@@ -225,7 +225,7 @@ class Reader:
         values = macro.defaults | {name: self._expand(unquote(value)) for name, value in pairs if value}
         outer = self._caller, self._block, self._symbols.values
         self._caller, self._block = place._replace(mnemonic=macro.name), next(self._blocks)
-        self._symbols.values = self._symbols.values.new_child({} if macro.gnu else values)
+        self._symbols.values = self._symbols.values.new_child({} if macro.gnu else dict(values))
         with self._nested():
             ending = yield from self._run(
                 _fill(macro.body, values | {"@": str(self._block)}) if macro.gnu else macro.body

@@ -1,6 +1,6 @@
 """Gives each section an address."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from board_models import Board
@@ -98,14 +98,13 @@ class _Allocator:
         # What alignment skips is too small to be worth searching again.
         self._free = [(low, high) for low, high in parts if high - low >= (8 if high == start else 1)]
 
-    def _gaps(self, area: Area, avoid_zero: bool) -> Iterator[tuple[int, int]]:
-        for low, high in self._free:
-            low, high = max(low, area.start), min(high, area.end)
-            if avoid_zero and not low:
-                # Whatever lies at address 0 would compare equal to a null pointer.
-                yield FETCH_PACKET_BYTES, high
-            if low < high:
-                yield low, high
+    def _gaps(self, area: Area, avoid_zero: bool) -> list[tuple[int, int]]:
+        clipped = ((max(low, area.start), min(high, area.end)) for low, high in self._free)
+        gaps = [(low, high) for low, high in clipped if low < high]
+        if not (avoid_zero and gaps and gaps[0][0] == 0):
+            return gaps
+        # Whatever lies at address 0 compares equal to a null pointer, so only what needs all the room goes there.
+        return [(FETCH_PACKET_BYTES, gaps[0][1]), *gaps[1:], *gaps[: gaps[0][1] > FETCH_PACKET_BYTES]]
 
     def _fit(self, block: Block, areas: Sequence[Area], avoid_zero: bool, skew_bytes: int = 0) -> Area | None:
         alignment = max(ALIGN_BYTES if skew_bytes else 1, *(piece.section.align_bytes for piece in block))
