@@ -53,10 +53,10 @@ __attribute__((noinline)) void faces_kernel_matrix(const struct method *method, 
 }
 
 /* The eigenvectors each sum to zero, so of the centring only the gallery's mean row is left to take away. */
-static void centre(const value *kernels, const value *mean, int count, value *out)
+static void centre(value *restrict kernels, const value *mean, int count)
 {
     for (int j = 0; j < count; j++)
-        out[j] = kernels[j] - mean[j];
+        kernels[j] -= mean[j];
 }
 
 static void scale_features(const sum *sums, int count, int shift, value *restrict features)
@@ -65,8 +65,9 @@ static void scale_features(const sum *sums, int count, int shift, value *restric
         features[c] = FEATURE(sums[c]);
 }
 
-/* The nearest template for each of `count` rows of kernels, and the square of the distance to it. */
-void faces_classify(const struct gallery *gallery, const struct work *work, const value *kernels, int count,
+/* The nearest template for each of `count` rows of kernels, which are overwritten,
+ * and the square of the distance to it. */
+void faces_classify(const struct gallery *gallery, const struct work *work, value *kernels, int count,
                     int *nearest, sum *distances)
 {
     int faces = PADDED(gallery->faces), components = PADDED(gallery->components), templates = gallery->templates;
@@ -74,8 +75,8 @@ void faces_classify(const struct gallery *gallery, const struct work *work, cons
     for (int first = 0; first < count; first += BATCH) {
         int rows = LESSER(count - first, BATCH);
         for (int i = 0; i < rows; i++)
-            centre(kernels + (first + i) * faces, gallery->kernel_mean, faces, work->kernels + i * faces);
-        faces_products(work->kernels, rows, gallery->weights, gallery->components, faces, work->sums);
+            centre(kernels + (first + i) * faces, gallery->kernel_mean, faces);
+        faces_products(kernels + first * faces, rows, gallery->weights, gallery->components, faces, work->sums);
         for (int i = 0; i < rows; i++)
             scale_features(work->sums + i * components, gallery->components, gallery->weight_shift,
                            work->features + i * components);

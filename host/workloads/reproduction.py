@@ -82,7 +82,7 @@ def _blocks(claims: list[Claim]) -> list[Block]:
         (
             *(claim.id, _figure(claim.paper, claim.unit), _figure(claim.ours, claim.unit)),
             "-" if (share := ratio(claim)) is None else f"{share:.3g}",
-            claim.verdict,
+            "-" if claim.paper is None and claim.verdict == "not checkable" else claim.verdict,
             claim.basis.split()[0].rstrip(",:;"),
         )
         for claim in claims

@@ -43,12 +43,12 @@ class Build:
 # The paper lists fixed point last. Each float operation is a call on this chip, which no loop can pipeline
 # and beside which a load from SDRAM hardly counts, so the three steps that follow it here would show nothing.
 PLAIN = Build("plain", "float C at opt 0, with code, data and stack in SDRAM", memory="sdram")
-_MEMORY = PLAIN.then("memory", "program cache; stack and small arrays on chip", memory="cached")
-FLOAT = _MEMORY.then("compiler", "compiler options: opt 1", opt=1)
+_MEMORY = PLAIN.then("memory", "the program cache, and the stack and small arrays on chip", memory="cached")
+FLOAT = _MEMORY.then("compiler", "the compiler at opt 3", opt=3)
 _FIXED = FLOAT.then("fixed-point", "fixed point", "FIXED_POINT")
 _DMA = _FIXED.then("dma", "DMA double buffering", "DOUBLE_BUFFER")
-_PIPELINED = _DMA.then("pipelining", "software pipelining and unrolling: opt 3", "UNROLLED", opt=3)
-OPTIMISED = _PIPELINED.then("linear-assembly", "linear-assembly inner product", "LINEAR_ASSEMBLY")
+_PIPELINED = _DMA.then("pipelining", "software pipelining helped by promises, and unrolling", "UNROLLED")
+OPTIMISED = _PIPELINED.then("linear-assembly", "a linear-assembly inner product", "LINEAR_ASSEMBLY")
 LADDER = (PLAIN, _MEMORY, FLOAT, _FIXED, _DMA, _PIPELINED, OPTIMISED)
 BEST = OPTIMISED.then("best", "code in program RAM", memory="chip")
 

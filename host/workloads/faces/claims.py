@@ -24,6 +24,10 @@ WHERE = (
     "Accuracy needs the ORL faces of AT&T Laboratories Cambridge, as orl_faces/ in the folder given to --data: "
     "https://www.cl.cam.ac.uk/research/dtg/attarchive/facedatabase.html"
 )
+PUBLISHED = (
+    "As published: 92x112, grey-level normalisation, and sigma 10 on pixels from 0 to 1. The paper gives no "
+    "number of components; ours is 50."
+)
 TIMED = (
     "The paper does not say what it times. Ours is 200 raw 92x112 probes in SDRAM against 200 enrolled faces, "
     "preprocessing included, at 200 MHz, by our own compiler and software floats."
@@ -33,49 +37,48 @@ TIMED = (
 def claims(data: Path | None) -> list[Claim]:
     orl = read_orl(data) if data else None
     timer = Timer(orl or generated_faces(), "ORL" if orl else "generated images")
-    return [*_accuracies(Scorer(orl) if orl else None), *_times(timer)]
+    scorer = Scorer(orl) if orl else None
+    return [*_accuracies(scorer), *_times(timer, scorer)]
 
 
 def _accuracies(scorer: Scorer | None) -> list[Claim]:
-    basis = (
-        f"host twin, equal to the simulator, on ORL over {SPLITS} splits" if scorer else "host, without data"
-    )
-    published = "92x112 with grey-level normalisation, sigma 10 on pixels from 0 to 1"
-    fastest = f"{FASTEST.size} without grey-level normalisation"
+    more = replace(PAPER, components=COUNT)
     rows = [
-        ("accuracy", ACCURACY, BEST, FASTEST, f"The fastest build: fixed point, {fastest}, 50 components."),
-        ("float.accuracy", ACCURACY, FLOAT, FASTEST, "The fastest build's method in float."),
-        ("published.accuracy", ACCURACY, OPTIMISED, PAPER, f"As published, in fixed point: {published}. "
-         "The paper gives no number of components; this is with 50."),
-        ("published.float.accuracy", ACCURACY, FLOAT, PAPER, "As published, in float, as on the paper's PC."),
-        ("published.all-components.accuracy", ACCURACY, OPTIMISED, replace(PAPER, components=COUNT),
-         "As published, with every component."),
-        ("normalised.accuracy", None, BEST, replace(FASTEST, normalise=True), "With grey-level normalisation."),
-        ("class-means.accuracy", None, BEST, replace(FASTEST, classifier="means"), "By the nearest class mean."),
-        ("linear.accuracy", None, BEST, replace(FASTEST, kernel="linear"), "With the linear kernel: plain PCA."),
-        ("polynomial.accuracy", None, BEST, replace(FASTEST, kernel="polynomial"), "With a quadratic kernel."),
+        ("", ACCURACY, BEST, FASTEST, f"The fastest build: fixed point, {FASTEST.size}, no grey-level normalisation."),
+        ("float.", ACCURACY, FLOAT, FASTEST, "The fastest build's method in float."),
+        ("published.", ACCURACY, OPTIMISED, PAPER, f"{PUBLISHED} In fixed point, as on the ladder's last four rungs."),
+        ("published.float.", ACCURACY, FLOAT, PAPER, "As published, in float, as on the PC and the first three rungs."),
+        ("published.all-components.", ACCURACY, OPTIMISED, more, "As published, with every component."),
+        ("normalised.", None, BEST, replace(FASTEST, normalise=True), "The fastest, with grey-level normalisation."),
+        ("class-means.", None, BEST, replace(FASTEST, classifier="means"), "The fastest, by the nearest class mean."),
+        ("linear.", None, BEST, replace(FASTEST, kernel="linear"), "The fastest, with the linear kernel: plain PCA."),
+        ("polynomial.", None, BEST, replace(FASTEST, kernel="polynomial"), "The fastest, with a quadratic kernel."),
     ]  # fmt: skip
     if not scorer:
         return [
-            accuracy_claim(f"faces.{name}", paper, None, basis, WHERE) for name, paper, *_ in rows if paper
+            accuracy_claim(f"faces.{name}accuracy", paper, None, "host, without data", WHERE)
+            for name, paper, *_ in rows
+            if paper
         ]
+    data = f"on ORL over {SPLITS} splits"
     found = [
-        accuracy_claim(f"faces.{name}", paper, scorer.accuracy(build, method), basis, note)
+        accuracy_claim(
+            f"faces.{name}accuracy", paper, scorer.accuracy(build, method), f"host twin, {data}", note
+        )
         for name, paper, build, method, note in rows
     ]
-    baseline = (
-        pixel_accuracy(scorer.faces),
-        f"host, on ORL over {SPLITS} splits",
-        "The baseline: nearest raw image.",
-    )
+    baseline = pixel_accuracy(scorer.faces), f"host, {data}", "The baseline: the nearest raw image."
     return [*found, accuracy_claim("faces.pixels.accuracy", None, *baseline)]
 
 
-def _times(timer: Timer) -> list[Claim]:
+def _times(timer: Timer, scorer: Scorer | None) -> list[Claim]:
     def row(name: str, paper: float | None, timing: Timing, note: str) -> Claim:
         return time_claim(f"faces.{name}.seconds", paper, timing.seconds, timing.basis, note)
 
-    rungs = {build: (timer.whole if build.opt > 1 else timer.extrapolated)(build, PAPER) for build in LADDER}
+    rungs = {
+        build: (timer.whole if "DOUBLE_BUFFER" in build.defines else timer.extrapolated)(build, PAPER)
+        for build in LADDER
+    }
     plain, optimised, best = rungs[PLAIN], rungs[OPTIMISED], timer.whole(BEST, FASTEST)
     smaller = [replace(PAPER, shrink=factor) for factor in (2, 4, 8)]
     plains = {method: timer.extrapolated(PLAIN, method) for method in smaller}
@@ -85,6 +88,10 @@ def _times(timer: Timer) -> list[Claim]:
         f"Even at {smaller[-1].size} it takes {least:.3g} s. The claim fits a build that is already in integers: "
         f"at 92x112 the nearest rung is {nearest.name}, at {rungs[nearest].seconds:.3g} s."
     )
+    scores = {
+        b.is_fixed: f" Accuracy: {scorer.accuracy(b, PAPER):.2%}." if scorer else ""
+        for b in (FLOAT, OPTIMISED)
+    }
     training = timer.model(BEST, FASTEST, COUNT, BOARD)[1]
     sizes = "The paper gives no image size; this is the same build on shrunken images."
     return [
@@ -98,18 +105,21 @@ def _times(timer: Timer) -> list[Claim]:
             *("faces.training.seconds", None, training.seconds, best.basis),
             "Training's kernel matrix, by the fastest build. The eigenvectors come from the host and are not timed.",
         ),
-        *(row(f"ladder.{b.name}", None, timing, f"{b.step.capitalize()}.") for b, timing in rungs.items()),
-        *(row(f"optimised.{m.size}", None, timer.whole(OPTIMISED, m), sizes) for m in smaller),
+        *(
+            row(f"ladder.{b.name}", None, timing, f"With {b.step}.{scores[b.is_fixed]}")
+            for b, timing in rungs.items()
+        ),
+        *(row(f"optimised.{m.size}", None, timer.whole(OPTIMISED, m), sizes) for m in smaller[:2]),
         *(row(f"unoptimised.{m.size}", None, timing, sizes) for m, timing in plains.items()),
     ]
 
 
 def _pc_time(timer: Timer) -> Claim:
     model, twin = timer.model(FLOAT, PAPER, COUNT)[0], Recogniser(FLOAT, PAPER)
-    started = time.perf_counter()
+    started = time.process_time()
     twin.recognise(model, timer.faces.images[timer.probes])
-    seconds = time.perf_counter() - started
-    note = "The paper names neither its PC nor its software. Ours is the float C on this machine."
+    seconds = time.process_time() - started
+    note = "The paper names neither its PC nor its software. Ours is the CPU time of the float C on this machine."
     return Claim(
         "faces.pc.seconds", PC_SECONDS, seconds, "s", "not checkable", f"host, on {timer.data}", note
     )

@@ -39,7 +39,7 @@ class Scorer:
 
     def __init__(self, faces: Faces) -> None:
         self.faces = faces
-        self._kernels = cache(self._kernels)  # type: ignore[method-assign]
+        self.kernels = cache(self._kernels)
 
     def _kernels(self, build: Build, method: Method) -> tuple[Prepared, np.ndarray]:
         twin = Recogniser(build, method)
@@ -47,7 +47,7 @@ class Scorer:
         return prepared, twin.kernel_matrix(prepared)[0]
 
     def accuracy(self, build: Build, method: Method) -> float:
-        prepared, kernels = self._kernels(build, replace(method, components=1, classifier="nearest"))
+        prepared, kernels = self.kernels(build, replace(method, components=1, classifier="nearest"))
         twin, people, scores = Recogniser(build, method), np.array(self.faces.people), []
         for enrolled, probes in splits(self.faces.people):
             model = fit(
@@ -75,9 +75,9 @@ class Timer:
     def __init__(self, faces: Faces, data: str) -> None:
         self.faces, self.data = faces, data
         self.enrolled, self.probes = next(splits(faces.people))
-        self._sample = cache(self._sample)  # type: ignore[method-assign]
+        self.sample, self.model = cache(self._sample), cache(self._model)
 
-    def model(self, build: Build, method: Method, count: int, board: str = "host") -> tuple[Model, Run]:
+    def _model(self, build: Build, method: Method, count: int, board: str = "host") -> tuple[Model, Run]:
         chosen = self.enrolled[:count]
         return Recogniser(build, method, board).enrol(
             self.faces.images[chosen], [self.faces.people[i] for i in chosen]
@@ -90,7 +90,7 @@ class Timer:
     def extrapolated(self, build: Build, method: Method, count: int = 200) -> Timing:
         """A probe costs a fixed part and a part for each enrolled face, which two small galleries give."""
         probes, few, more = (8, 8, 24) if build.is_fixed else (2, 4, 8)
-        first, second = (self._sample(build, method, probes, faces) for faces in (few, more))
+        first, second = (self.sample(build, method, probes, faces) for faces in (few, more))
         times = (first + (second - first) * (count - few) / (more - few)) * count / probes
         basis = (
             f"extrapolated from {probes} probes against {few} and {more} faces on the {BOARD}, on {self.data}"
