@@ -122,7 +122,7 @@ def test_junit_and_markdown_keep_names_as_text(cli, write, wait, tmp_path):
         ("budget = { time = 50 }", "budgets.toml:7: budget time: 50 has no unit"),
         ("[kernel.budget]\ncycles = 5\ntime = '__import__(\"os\")'", "budgets.toml:9: budget time"),
         ('budget = { energy = "1 mJ" }', "c6201 has no power model"),
-        ('budget = { memory = { iram = "1 KiB" } }', "Did you mean 'idram'?"),
+        ('budget = { memory = { idrm = "1 KiB" } }', "Did you mean 'idram'?"),
         ("budget = { sqnr_db = 40 }", "needs a float kernel"),
         (KERNEL, "budgets.toml:8: there is already a kernel"),
         (KERNEL.replace('"wait', '"wiat'), "Did you mean 'wait.asm'?"),
