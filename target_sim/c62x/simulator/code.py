@@ -121,7 +121,8 @@ class Code:
         """Into and out of the call and its interrupts."""
         self.volatile = False
         """Whether anything has run that a reset may not put back."""
-        self.indirect_branches: set[int] = set()
+        self.branch_targets: dict[int, int] = {}
+        """By op, for branches to labels."""
         self._current = {RETURN_ADDRESS: 1}
         self._known: dict[tuple[int, tuple[int, ...]], int] = {}
         self._edges: dict[Link, int] = {}
@@ -171,7 +172,7 @@ class Code:
         if link.branch not in self.hidden_branches:
             functions, decoded = self._functions, self.packets[link.source]
             own, callee = bisect_right(functions, decoded.address), bisect_right(functions, link.target)
-            edge.may_return = link.branch in self.indirect_branches
+            edge.may_return = link.branch not in self.branch_targets
             edge.may_call = callee > 0 and functions[callee - 1] == link.target
             edge.fall_through = decoded.end
             edge.function_low = functions[own - 1] if own else 0
@@ -232,8 +233,9 @@ class Code:
             kind = instruction.form.operands[0].type
             if kind == "label":
                 op.operands[0] = (address & -_FETCH) + 4 * op.operands[0] & state.WORD
-            else:
-                (self.hidden_branches if kind == "control" else self.indirect_branches).add(number)
+                self.branch_targets[number] = op.operands[0]
+            elif kind == "control":
+                self.hidden_branches.add(number)
         if (op.is_branch or op.is_store or op.watch_stack) and (place := self._image.lines.locate(address)):
             op.in_library = _is_library(place.file)
             op.adjusts_stack |= place.file.endswith((".c", ".h"))

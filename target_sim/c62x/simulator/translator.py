@@ -70,7 +70,7 @@ class Translator:
     def translate(self) -> None:
         """From where the CPU is, along every path that has been taken often enough."""
         s = self.state
-        s.packets[s.packet].heat = 0
+        s.packets[s.packet].heat = -1
         seed = self._present_node()
         room = min(state.MAX_NODES - len(self._numbers), (state.MAX_ITEMS - self._item_count) // 8)
         if (s.mode, seed) in self.heads or room < 8 * _MAX_BATCH_NODES:
@@ -95,7 +95,7 @@ class Translator:
                 number,
             )
         for node in graph:
-            s.packets[node.packet].heat = 0
+            s.packets[node.packet].heat = -1
 
     def number(self, node: Node) -> int:
         """Of its record, which the interpreter uses to enter or leave there."""
@@ -232,9 +232,7 @@ class _Function:
         return self._path.ahead_cycles
 
     def _known_value(self, item: Item) -> int | None:
-        if item.register == PC and item.writer not in self._translator.code.indirect_branches:
-            return self._state.ops[item.writer].operands[0]
-        return 1 if item.register == SAT else None
+        return 1 if item.register == SAT else self._translator.code.branch_targets.get(item.writer)
 
     def _take(self, position: int, item: Item) -> tuple[Number, Number]:
         b, known = self._builder, self._known_value(item)
