@@ -112,11 +112,22 @@ SECTIONS {{
 }}
 """
 _KEPT = [*(f"{file}{number}" for file in "AB" for number in range(10, 16)), "B3"]
-_SETJMP = "\n".join([
-    ".global setjmp, longjmp",
-    "setjmp:", *(f"STW .D1 {name}, *+A4[{n}]" for n, name in enumerate(_KEPT)), "B .S2 B3", "MVK .S1 0, A4", "NOP 4",
-    "longjmp:", *(f"LDW .D1 *+A4[{n}], {name}" for n, name in enumerate(_KEPT)), "NOP 4", "B .S2 B3", "MV .L1X B4, A4", "NOP 4\n",
-])  # fmt: skip
+_SETJMP = "\n".join(
+    [
+        ".global setjmp, longjmp",
+        "setjmp:",
+        *(f"STW .D1 {name}, *+A4[{n}]" for n, name in enumerate(_KEPT)),
+        "B .S2 B3",
+        "MVK .S1 0, A4",
+        "NOP 4",
+        "longjmp:",
+        *(f"LDW .D1 *+A4[{n}], {name}" for n, name in enumerate(_KEPT)),
+        "NOP 4",
+        "B .S2 B3",
+        "MV .L1X B4, A4",
+        "NOP 4\n",
+    ]
+)
 _GCC_CAUSES = {
     "built-in-setjmp": "GCC stores a pointer at B15 + 36 and, after __builtin_longjmp, loads it from B15 + 12",
 }

@@ -144,11 +144,21 @@ def test_l2_ram_stays_coherent(build):
 @pytest.mark.parametrize(
     ("before", "after", "external", "message"),
     [
-        (" LDW *B4, B5\n", " LDW *+B4[1], B5\n", "B4", "<LDW *+B4[1], B5>: the CPU reads 4 bytes at 0x80000004 (byte 4 of arg1) from a stale cache line"),
+        (
+            " LDW *B4, B5\n",
+            " LDW *+B4[1], B5\n",
+            "B4",
+            "<LDW *+B4[1], B5>: the CPU reads 4 bytes at 0x80000004 (byte 4 of arg1) from a stale cache line",
+        ),
         (" LDW *A4, A5\n STW A6, *+A4[3]\n", "", "A4", "<STW A6, *+A4[3]>: they were written here"),
-        (" LDW *B4, B5\n STW A6, *B4\n", block(L2WI, "B4") + block(L1DWI, "B4"), "B4", "a stale cache line is written back over"),
+        (
+            " LDW *B4, B5\n STW A6, *B4\n",
+            block(L2WI, "B4") + block(L1DWI, "B4"),
+            "B4",
+            "a stale cache line is written back over",
+        ),
     ],
-)  # fmt: skip
+)
 def test_stale_lines(build, board_file, failure, cache_bytes, flush, before, after, external, message):
     board = board_file(f"[caches]\nl2_cache_bytes = {cache_bytes}", "c6211")
     place = {int(external == "B4"): "sdram"}

@@ -201,7 +201,8 @@ def test_trace_far_into_a_run(assemble):
 
 
 def test_calls_are_told_from_jumps(assemble, both_paths):
-    body = " MV B3, B10\n MVK 9, B0\nnext: B g\n LOAD back, B3\n NOP 3\nback: [B0] B next\n SUB B0, 1, B0\n NOP 4\n MV B10, B3"
+    body = " MV B3, B10\n MVK 9, B0\nnext: B g\n LOAD back, B3\n NOP 3\n"
+    body += "back: [B0] B next\n SUB B0, 1, B0\n NOP 4\n MV B10, B3"
     run = both_paths(assemble(body, after=" .global g\ng: B B3\n NOP 5"))
     assert {f.name: (f.calls, f.inclusive_cycles) for f in run.functions} == {
         "f": (1, run.cycles),

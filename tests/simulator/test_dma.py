@@ -64,7 +64,7 @@ def test_start_frame_gap_and_turn_tables(assemble, place, frames, cycles):
     target = np.zeros(256, np.int32)
     run = assemble(setup(frames << 16 | 100) + start() + wait()).call("f", DATA, target, place=place)
     assert duration(run) == cycles
-    assert np.array_equal(target, np.where(DATA <= 100 * frames, DATA, 0))
+    assert np.array_equal(target, np.where(100 * frames >= DATA, DATA, 0))
 
 
 def test_indexing_transposes(assemble):
@@ -168,14 +168,17 @@ def test_the_gaps_and_the_past_of_a_transfer_are_free(assemble):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (setup(300) + start(), "impossible transfer of 1200 bytes from 0x02000000 to 0x80000000 on DMA channel 0: after 1024 bytes it writes"),
+        (
+            setup(300) + start(),
+            "impossible transfer of 1200 bytes from 0x02000000 to 0x80000000 on DMA channel 0: after 1024 bytes it writes",
+        ),
         (" ADD A4, 2, A4\n" + setup(4) + start(), "(byte 2 of arg0) is not aligned for elements of 4 bytes"),
         (" LOAD 0x70000000, A4\n" + setup(4) + start(), "there is no memory at 0x70000000"),
         (setup(0) + start(), "its element count is 0"),
         (setup(4) + start(INC | 0x300), "ESIZE must be 0 to 2"),
         (" MVK 0x4000, B4\n" + setup(4) + start(INC | 0x100), "program RAM takes only elements of 4 bytes"),
     ],
-)  # fmt: skip
+)
 def test_impossible_transfers(assemble, failure, body, message):
     text = failure(assemble(body), DATA, DATA.copy(), place={0: "sdram"})
     assert "; start>: impossible transfer" in text

@@ -32,7 +32,8 @@ def _host() -> tuple[str, str, str]:
 def _machine(level: int) -> Any:
     triple, cpu, features = _host()
     target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(cpu, features, opt=level, reloc="pic", codemodel="small")
+    # The linker may put the sections of one object more than 2 GiB apart.
+    return target.create_target_machine(cpu, features, opt=level, reloc="static", codemodel="large")
 
 
 @cache
