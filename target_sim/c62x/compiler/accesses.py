@@ -134,12 +134,30 @@ class Accesses:
                     value = self.carry(load, self.load_before(load, ahead * site.stride), value)
                 load.forward = value
 
+    def _sliding(self) -> dict[Node, Node]:
+        """Loads of what another load read in the iteration before."""
+        loads = {(self.sites[load], load.info[:2]): load for load in self.unwritten_loads()}
+        return {
+            load: ahead
+            for (site, kind), load in loads.items()
+            if site.stride and (ahead := loads.get((site._replace(offset=site.offset + site.stride), kind)))
+        }
+
     def reuse_loaded(self) -> None:
         """A load takes what the iteration before loaded, as in a sliding window."""
-        loads = {(self.sites[load], load.info[:2]): load for load in self.unwritten_loads()}
-        for (site, kind), load in loads.items():
-            if site.stride and (ahead := loads.get((site._replace(offset=site.offset + site.stride), kind))):
-                load.forward = self.carry(load, self.load_before(load), ahead)
+        for load, ahead in self._sliding().items():
+            load.forward = self.carry(load, self.load_before(load), ahead)
+
+    def opportunities(self, facts: Facts) -> set[str]:
+        """The passes that might find something to do."""
+        stores = [node for node in self.writers if is_plain(node)]
+        found = {
+            "reuse_loads": self._sliding(),
+            "widen_loads": self._neighbours(self.loads(), facts, 4)
+            or self._neighbours(self.loads(), facts, 2),
+            "merge_stores": self._neighbours(stores, facts, 4) or self._neighbours(stores, facts, 2),
+        }
+        return {name for name, work in found.items() if work}
 
     def _neighbours(self, nodes: Iterable[Node], facts: Facts, size_bytes: int) -> list[dict[Node, int]]:
         """Narrower accesses by the aligned unit that holds them, each with its offset in the unit."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from target_sim.c62x.backend import ir
-from target_sim.c62x.compiler.algebra import test
+from target_sim.c62x.compiler.algebra import is_flag, test
 from target_sim.c62x.compiler.aliasing import may_alias, pointer_name
 from target_sim.c62x.compiler.flow import Flow, shape_loops
 from target_sim.c62x.compiler.graph import Graph
@@ -259,10 +259,14 @@ class _Emitter:
 
     def compute(self, node: Node) -> ir.Instr:
         op, sources = node.op, tuple(map(self.source, node.args))
-        if op == "FIELD":
+        if op == "MASK":
+            op = "AND"
+        elif op == "FIELD":
             lowest, width, signed = node.info
             if lowest + width == 32:
                 op, sources = "SHR" if signed else "SHRU", (*sources, lowest)
+            elif lowest == 0 and signed and width == 1 and is_flag(node.args[0]):
+                op, sources = "SUB", (0, *sources)
             elif lowest == 0 and width <= 4 and not signed:
                 op, sources = "AND", (*sources, (1 << width) - 1)
             else:

@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cache
 from itertools import combinations
+from math import ceil
 from typing import NamedTuple
 
 from target_sim.c62x import isa
@@ -12,20 +13,43 @@ from target_sim.c62x.compiler.nodes import Node, Value, split_offset, walk
 from target_sim.c62x.compiler.selection import Selection
 
 _UNIT_SETS = [set(units) for size in (1, 2, 3) for units in combinations("LSD", size)] + [{"M"}]
-_STANDS_FOR = {"FIELD": "EXT", "SELECT": "ADD", "PAIRED": "SADD", "LOAD": "LDW", "STORE": "STW"}
+_STANDS_FOR = {
+    "FIELD": "EXT",
+    "MASK": "AND",
+    "SELECT": "ADD",
+    "PAIRED": "SADD",
+    "LOAD": "LDW",
+    "STORE": "STW",
+}
 
 
 class Estimate(NamedTuple):
-    resource_cycles: float
+    needs: Counter[frozenset[str]]
+    """Instructions, by the kinds of unit that can run them."""
     recurrence_cycles: int
-    operations: int
     accesses: int
     depth_cycles: int
     """From the start of one iteration to its end."""
 
+    @staticmethod
+    def pressure(needs: Counter[frozenset[str]]) -> list[float]:
+        """The cycles for which each set of units is busy, the longest first."""
+        busy = (
+            sum(n for units, n in needs.items() if units <= some) / (2 * len(some)) for some in _UNIT_SETS
+        )
+        return sorted(busy, reverse=True)[:2]
+
+    @property
+    def resource_cycles(self) -> float:
+        return self.pressure(self.needs)[0]
+
+    @property
+    def operations(self) -> int:
+        return self.needs.total()
+
     @property
     def interval_cycles(self) -> int:
-        return max(-int(-self.resource_cycles // 1), self.recurrence_cycles)
+        return max(ceil(self.resource_cycles), self.recurrence_cycles)
 
     @property
     def likely_cycles(self) -> float:
@@ -74,14 +98,13 @@ def estimate(make: Algebra, loop: Loop) -> Estimate:
         )
 
     moves = sum(isinstance(value, Node) and value.block is block for value in nexts.values())
+    # A selection between two values that are both needed again takes a copy as well.
+    moves += sum(node.op == "SELECT" and all(uses[arm] > 2 for arm in node.args[1:]) for node in order)
     needs = Counter(_timing(node.op)[0] for node in order if not is_free(node))
     needs += Counter(
         {frozenset("S"): 1, frozenset("LSD"): 1 + moves}
     )  # The branch, its counter and the moves.
     del needs[frozenset()]
-    resource = max(
-        sum(n for units, n in needs.items() if units <= some) / (2 * len(some)) for some in _UNIT_SETS
-    )
 
     def times(start: Node | None) -> dict[Value, int]:
         ready: dict[Value, int] = {start: 0} if start else {}
@@ -92,4 +115,4 @@ def estimate(make: Algebra, loop: Loop) -> Estimate:
         return ready
 
     recurrence = max((times(phi).get(value, 1) for phi, value in nexts.items()), default=1)
-    return Estimate(resource, recurrence, needs.total(), len(accesses), max(times(None).values(), default=1))
+    return Estimate(needs, recurrence, len(accesses), max(times(None).values(), default=1))

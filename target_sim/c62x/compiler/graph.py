@@ -19,6 +19,8 @@ class Substitution:
             return value
         values = self.values
         if value not in values:
+            if value.block and value.forward is None:
+                return value
             for node in walk([value], values, self.children):
                 values[node] = self.rebuild(node)
         return values[value]

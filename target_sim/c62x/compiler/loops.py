@@ -6,7 +6,6 @@ from math import lcm
 from target_sim.c62x.compiler.accesses import Accesses
 from target_sim.c62x.compiler.affine import Affine, constant_of, materialise, trip_count
 from target_sim.c62x.compiler.aliasing import may_alias, without_scopes
-from target_sim.c62x.compiler.estimate import estimate
 from target_sim.c62x.compiler.facts import Facts
 from target_sim.c62x.compiler.flow import Flow, Loop, shape_loops, tidy
 from target_sim.c62x.compiler.graph import Graph, Substitution
@@ -17,7 +16,7 @@ from target_sim.c62x.compiler.selection import as_half
 from target_sim.c62x.compiler.unrolling import Unroller, only_multiplied
 
 _MOST_FLATTENED_TRIPS, _MOST_FLATTENED_OPERATIONS = 16, 100
-_MOST_JAMMED_ACCUMULATORS, _MOST_JAMMED_OPERATIONS = 4, 40
+_MOST_JAMMED_ACCUMULATORS, _MOST_JAMMED_OPERATIONS = 4, 32
 _MOST_ACCESSES = 300
 """In a block that is searched for neighbours, which takes quadratic time."""
 
@@ -122,12 +121,24 @@ def _is_simple(loop: Loop) -> bool:
     return len(loop.blocks) == 1 and all(node.op in ("LOAD", "STORE") for node in loop.header.code)
 
 
+def _work(graph: Graph, loop: Loop) -> int:
+    """The operations of an inner loop, but for those that count and step."""
+    affine, block = Affine(graph.make, loop), loop.header
+    roots = [arg for node in block.code for arg in node.args] + [phi.input(block) for phi in block.phis]
+    steady = {node for node in walk(roots) if affine.progression(node)}
+    costs = (
+        3 if n.op == "MUL" and not all(map(as_half, n.args)) else n.op != "PHI"
+        for n in walk([*roots, *block.code], steady)
+    )
+    return sum(costs)
+
+
 def _flatten(graph: Graph, flow: Flow, loop: Loop) -> bool:
     """Unroll a short inner loop away, so that the loop round it can be pipelined."""
     trips, requested = loop.notes.trips, loop.notes.requested_unroll
     if not (loop.parent and _is_counted(loop) and _is_simple(loop) and trips.least == trips.most):
         return False
-    size = estimate(graph.make, loop).operations - 2 - len(Affine(graph.make, loop).steps)
+    size = _work(graph, loop)
     fits = trips.least <= _MOST_FLATTENED_TRIPS and trips.least * size <= _MOST_FLATTENED_OPERATIONS
     if requested != trips.least if requested else not fits:
         return False
@@ -150,7 +161,7 @@ def _jam(graph: Graph, flow: Flow, loop: Loop) -> bool:
     accumulators = len(inner.header.phis) - len(Affine(graph.make, inner).steps)
     most = min(
         _MOST_JAMMED_ACCUMULATORS // max(1, accumulators),
-        _MOST_JAMMED_OPERATIONS // max(1, estimate(graph.make, inner).operations - 2),
+        _MOST_JAMMED_OPERATIONS // max(1, _work(graph, inner)),
         loop.notes.trips.most or MOST,
     )
     factors = [factor for factor in (4, 2) if factor <= most]

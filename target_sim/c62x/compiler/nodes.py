@@ -8,6 +8,7 @@ pass's business. An operand is a node or a signed 32-bit integer.
 |---|---|---|
 | ADD SUB MUL AND OR XOR SHL SHR SHRU CMPEQ CMPLT CMPLTU MIN MAX MINU MAXU | a, b | |
 | FIELD | a | lowest bit, width, whether signed |
+| MASK | a, a constant: an AND that is not to become a FIELD | |
 | SELECT | condition, if not zero, if zero | |
 | PRODUCT (two results) | a, b | whether each is signed |
 | SUM, DIFFERENCE (two results) | low and high words of a, then of b | 40 or 64 bits |

@@ -7,16 +7,20 @@ from typing import NamedTuple
 from target_sim.c62x.compiler.accesses import Accesses, is_plain
 from target_sim.c62x.compiler.affine import Affine
 from target_sim.c62x.compiler.aliasing import pointer_name
+from target_sim.c62x.compiler.balancing import relieve_shifters
 from target_sim.c62x.compiler.estimate import Estimate, estimate
 from target_sim.c62x.compiler.facts import Facts
 from target_sim.c62x.compiler.flow import Loop
 from target_sim.c62x.compiler.graph import Graph
-from target_sim.c62x.compiler.nodes import Block, Node, walk
+from target_sim.c62x.compiler.narrowing import drop_extensions
+from target_sim.c62x.compiler.nodes import MOST, Block, Node, walk
 from target_sim.c62x.compiler.reductions import balance_sums, find_reductions
+from target_sim.c62x.compiler.rehearsal import rehearse
 from target_sim.c62x.compiler.replication import Replica, exits_of
 from target_sim.image import Note
 
-_FACTORS = (1, 2, 4, 8, 16)
+_FACTORS = (2, 3, 4, 8, 16)
+_REHEARSED_OPERATIONS = int(__import__("os").environ.get("RH", 60))
 _MOST_OPERATIONS = 64
 """Beyond this the pipeliner is slow, and runs out of registers."""
 _USUAL_TRIPS, _USUAL_NESTED_TRIPS = 400, 64
@@ -37,6 +41,8 @@ class Trial(NamedTuple):
     plan: Plan
     replica: Replica
     estimate: Estimate
+    untried: set[str]
+    """The fields of `Plan` that would make a difference."""
 
 
 def only_multiplied(blocks: list[Block]) -> Callable[[Node], bool]:
@@ -61,69 +67,90 @@ class Unroller:
         self.ways = 1
 
     def run(self) -> None:
-        loop, requested = self.loop, self.loop.notes.requested_unroll
-        best = plain = self.attempt(Plan(1))
+        loop, notes = self.loop, self.loop.notes
+        trials = [self.attempt(Plan(1))]
         # Two accumulators put one on each side of the chip; a slower recurrence takes more.
-        self.ways = max(1, 2 * min(2, plain.estimate.recurrence_cycles) // max(1, len(self.reductions)))
+        self.ways = max(1, 2 * min(2, trials[0].estimate.recurrence_cycles) // max(1, len(self.reductions)))
         accesses = Accesses(self.make, loop.header, loop)
-        hopeless = accesses.is_serial() or any(node.op not in ("LOAD", "STORE") for node in loop.header.code)
-        factors = (
-            (requested,)
-            if requested
-            else ()
-            if hopeless
-            else sorted({*_FACTORS, min(3, self.trips.multiple)})
-        )
-        for factor in factors:
-            if factor > (self.trips.most or factor) or (
-                factor == 3 and self.trips.multiple % 3 and not requested
-            ):
-                continue
-            if (
-                not requested
-                and factor > 1
-                and best.estimate.operations * factor > 1.3 * _MOST_OPERATIONS * best.plan.factor
-            ):
-                break
-            trials = self.variants(plain if factor == 1 else self.attempt(Plan(factor)))
-            fitting = [
-                t for t in trials if requested or factor == 1 or t.estimate.operations <= _MOST_OPERATIONS
-            ]
-            best = min(fitting if requested else [best, *fitting], key=lambda trial: trial.cycles)
+        serial = accesses.is_serial()
+        if notes.requested_unroll and notes.requested_unroll <= (self.trips.most or MOST):
+            basic = self.attempt(Plan(notes.requested_unroll)) if notes.requested_unroll > 1 else trials[0]
+            trials = [basic] if notes.remainder else self.variants(basic)
+        elif not serial:
+            trials = self.variants(trials[0])
+            for factor in _FACTORS:
+                smallest = min(trial.estimate.operations / trial.plan.factor for trial in trials)
+                if (
+                    factor > (self.trips.most or MOST)
+                    or (smallest - 2 / factor) * factor > 1.2 * _MOST_OPERATIONS
+                ):
+                    break
+                if factor.bit_count() == 1 or self.trips.multiple % factor == 0:
+                    larger = self.variants(self.attempt(Plan(factor)))
+                    trials += [trial for trial in larger if trial.estimate.operations <= _MOST_OPERATIONS]
+        best = self.choose(trials)
         assert best.replica.header.notes
-        best.replica.header.notes.advice += () if hopeless else self.advice(best, accesses)
+        best.replica.header.notes.advice += () if serial else self.advice(best, accesses)
         best.replica.install()
+
+    def choose(self, trials: list[Trial]) -> Trial:
+        """The estimate is a bound. A small loop loses much by missing it, so the pipeliner has the last word."""
+        proven: set[Plan] = set()
+        budget = _REHEARSED_OPERATIONS
+        while True:
+            best = min(trials, key=lambda trial: trial.cycles)
+            budget -= best.estimate.operations
+            if best.plan in proven or len(trials) == 1 or budget < 0:
+                return best
+            interval = (
+                rehearse(self.attempt(best.plan).replica)
+                or best.estimate.depth_cycles + 2 * best.estimate.interval_cycles
+            )
+            proven.add(best.plan)
+            trials[trials.index(best)] = best._replace(
+                cycles=self.cycles(best.plan.factor, best.estimate, interval)
+            )
 
     def variants(self, basic: Trial) -> list[Trial]:
         trials = [basic]
-        if basic.estimate.memory_bound:
-            for change in ({"reuse_loads": True}, {"widen_loads": True}, {"merge_stores": True}):
-                trial = self.attempt(basic.plan._replace(**change))
-                trials += [trial] if trial.estimate.accesses < basic.estimate.accesses else []
-            if len(trials) > 2 and trials[-1].plan.merge_stores:
-                trials.append(self.attempt(trials[-2].plan._replace(merge_stores=True)))
+        if basic.estimate.accesses < 1.3 * basic.estimate.interval_cycles:
+            return trials
+        for change in ({"reuse_loads": True}, {"widen_loads": True}, {"merge_stores": True}):
+            if set(change) <= basic.untried:
+                trials.append(self.attempt(basic.plan._replace(**change)))
+        if {"widen_loads", "merge_stores"} <= basic.untried:
+            trials.append(self.attempt(basic.plan._replace(widen_loads=True, merge_stores=True)))
         return trials
 
     def attempt(self, plan: Plan) -> Trial:
         make, facts = self.make, self.facts
         replica = Replica(self.graph, self.loop, plan.factor, self.reductions, min(plan.factor, self.ways))
+        accesses = Accesses(make, replica.header, replica.loop)
 
-        def step(action: Callable[[Accesses], None]) -> None:
-            action(Accesses(make, replica.header, replica.loop))
+        def settled() -> Accesses:
+            if all(node.forward is None for node in replica.header.code):
+                return accesses
             replica.scratch.refresh()
+            return Accesses(make, replica.header, replica.loop)
 
-        step(Accesses.reuse_within)
+        accesses.reuse_within()
         if plan.reuse_loads:
-            step(Accesses.reuse_loaded)
-        wanted = bool if plan.widen_loads else only_multiplied(replica.scratch.blocks)
-        step(lambda accesses: accesses.widen_loads(facts, wanted))
+            (accesses := settled()).reuse_loaded()
+        (accesses := settled()).widen_loads(
+            facts, bool if plan.widen_loads else only_multiplied(replica.scratch.blocks)
+        )
         if plan.merge_stores:
-            step(lambda accesses: accesses.merge_stores(facts))
-        step(Accesses.hoist_invariants)
-        step(lambda accesses: accesses.use_pointers(facts))
+            (accesses := settled()).merge_stores(facts)
+        (accesses := settled()).hoist_invariants()
+        untried = (accesses := settled()).opportunities(facts)
+        accesses.use_pointers(facts)
+        drop_extensions(replica.scratch)
+        replica.scratch.refresh()
         balance_sums(make, replica.loop, set(Affine(make, replica.loop).steps))
         bound = estimate(make, replica.loop)
-        return Trial(self.cycles(plan.factor, bound, bound.likely_cycles), plan, replica, bound)
+        if relieve_shifters(make, replica.loop, bound):
+            bound = estimate(make, replica.loop)
+        return Trial(self.cycles(plan.factor, bound, bound.likely_cycles), plan, replica, bound, untried)
 
     def cycles(self, factor: int, bound: Estimate, interval_cycles: float) -> float:
         """For the whole loop, with a typical trip count if its own is unknown. Larger code counts against it."""

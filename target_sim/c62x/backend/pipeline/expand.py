@@ -29,6 +29,8 @@ class Pipeline:
     counter: Reg | None = None
     temporaries: list[Reg] = field(default_factory=list)
     """The registers that bring nothing in and take nothing out."""
+    stalls: float = 0.0
+    """Bank stalls to be expected in each trip."""
 
     def ops(self) -> dict[Op, None]:
         return {op: None for _, op in (*self.prolog, *self.kernel, *self.epilog)}

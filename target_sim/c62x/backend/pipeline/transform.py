@@ -107,6 +107,7 @@ class _Loop:
         expansion = Expansion(plan, new_label())
         known = trips.count if isinstance(trips.count, int) else None
         pipeline = expansion.unrolled(known) if known and known <= plan.min_trips else expansion.looped()
+        pipeline.stalls = plan.stalls
         ops = expansion.enclose(routine, pipeline, self.constants)
         guarded = known is None and plan.min_trips > least
         start = self.start_counter(trips, expansion, guarded) if pipeline.kernel else []

@@ -1,0 +1,42 @@
+"""Asks the pipeliner what it would make of a loop."""
+
+from itertools import count
+
+from target_sim.c62x.backend import frame
+from target_sim.c62x.backend.code import LOOP
+from target_sim.c62x.backend.lower import lower
+from target_sim.c62x.backend.pipeline import pipeline_loops
+from target_sim.c62x.backend.simplify import simplify
+from target_sim.c62x.compiler.emission import emit
+from target_sim.c62x.compiler.graph import Substitution
+from target_sim.c62x.compiler.nodes import Node, Value, walk
+from target_sim.c62x.compiler.replication import Replica
+
+
+def rehearse(replica: Replica) -> float | None:
+    """Cycles a trip, with expected bank stalls; None if it is not pipelined. This uses the replica up."""
+    graph, loop, make = replica.scratch, replica.loop, replica.make
+
+    def operands(node: Node) -> tuple[Value, ...]:
+        """An invariant half of a word stays that, as the multiplier reads it for nothing."""
+        return node.args if not node.block and (node.op == "FIELD" or loop.varies(node)) else ()
+
+    users = [*replica.header.pinned(), replica.after.end]
+    inside = walk((arg for node in users for arg in node.args), children=operands)
+    replica.setup.code = []
+    given: dict[Node, Value] = {}
+    for node in inside:
+        if not loop.varies(node) and node.op != "FIELD":
+            parameter = given[node] = replica.setup.add(Node("PARAMETER"))
+            parameter.range = node.range
+            graph.parameters.append(((parameter,), 4, False))
+    cut_off = Substitution(make, given)
+    for node in users:
+        node.args = cut_off.all(node.args)
+    replica.after.end.args = (make.total("XOR", list(dict.fromkeys(replica.after.end.args))),)
+    labels = map(str, count())
+    routine = lower(emit(graph, "", may_saturate=True), labels.__next__)
+    simplify(routine, 2)
+    pipeline_loops(routine, 2, frame.reserved_registers(routine), labels.__next__)
+    found = (op.pipeline for op in routine.ops() if op.kind == LOOP)
+    return next((pipeline.interval + pipeline.stalls for pipeline in found if pipeline.interval), None)
