@@ -170,7 +170,7 @@ def test_the_gaps_and_the_past_of_a_transfer_are_free(assemble):
     [
         (
             setup(300) + start(),
-            "impossible transfer of 1200 bytes from 0x02000000 to 0x80000000 on DMA channel 0: after 1024 bytes it writes",
+            "of 1200 bytes from 0x02000000 to 0x80000000 on DMA channel 0: after 1024 bytes it writes",
         ),
         (" ADD A4, 2, A4\n" + setup(4) + start(), "(byte 2 of arg0) is not aligned for elements of 4 bytes"),
         (" LOAD 0x70000000, A4\n" + setup(4) + start(), "there is no memory at 0x70000000"),
