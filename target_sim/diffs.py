@@ -13,7 +13,7 @@ from target_sim.errors import ArgumentError, short_path
 from target_sim.files import PathName, read_saved
 from target_sim.report.document import Document, Lane, Reportable, Section, Strips, Table
 from target_sim.report.run import cycles_by_cause
-from target_sim.report.units import format_seconds
+from target_sim.report.units import format_seconds, shorten
 from target_sim.report.views import stacked
 from target_sim.run import SCHEMA, Run, plain
 
@@ -110,7 +110,7 @@ class Diff(Reportable):
             [
                 f"{PurePath(c.file).name}:{c.line}" if c.file else c.function,
                 *_cells(c.before, c.after),
-                c.source[:56],
+                shorten(c.source, 56),
             ]
             for c in lines
         ]

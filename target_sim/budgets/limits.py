@@ -101,7 +101,8 @@ class Outcome:
 
     def __str__(self) -> str:
         measured, limit, headroom = self.cells()
-        return f"{self.budget} is {measured} against a budget of {limit} (headroom {headroom})"
+        margin = f"missed by {headroom.lstrip('-')}" if self.status == "fail" else f"headroom {headroom}"
+        return f"{self.budget} is {measured} against a budget of {limit} ({margin})"
 
     def to_dict(self) -> dict[str, Any]:
         names = ("budget", "limit", "measured", "headroom", "status", "model_error")

@@ -19,7 +19,7 @@ from target_sim.run import Run, plain
 
 SCHEMA = 1
 
-_WORDS = {"pass": "ok", "marginal": "ok, but within the model's error", "fail": "BROKEN"}
+_WORDS = {"pass": "ok", "marginal": "ok, within the model's error", "fail": "BROKEN"}
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,8 @@ class Item:
         run = self.run
         if not run or not run.cycles:
             return blocks
-        blocks += [
-            verdict(run),
-            Bullets([*self.notes, *run.assumptions[1:], *map(str, run.notes + run.advice)]),
-        ]
+        blocks += [Bullets([str(note) for note in run.advice + run.notes])] * bool(run.advice or run.notes)
+        blocks.append("; ".join([verdict(run), *self.notes, *run.assumptions[1:]]))
         if self.change and (grown := self.change.lines_table(10, grown_only=True)).rows:
             blocks += ["Lines that grew since the baseline:", grown]
         if any(o.status == "fail" and o.budget.startswith("memory.") for o in self.outcomes):
@@ -141,14 +139,14 @@ class Check(Reportable):
 
     def document(self, full: bool = False) -> Document:
         rows = [
-            [item.name, name, *o.cells(), _WORDS[o.status]] for item in self.items for name, o in _shown(item)
+            [item.name, name, _WORDS[o.status], *o.cells()] for item in self.items for name, o in _shown(item)
         ]
         rows += [
-            [item.name, "none", format_seconds(item.figures["time"]), "", "", ""]
+            [item.name, "none", "", format_seconds(item.figures["time"]), "", ""]
             for item in self.kernels
             if not item.outcomes and "time" in item.figures
         ]
-        table = Table(["name", "budget", "measured", "limit", "headroom", "result"], rows, left=(0, 1, 5))
+        table = Table(["name", "budget", "result", "measured", "limit", "headroom"], rows, left=(0, 1, 2))
         sections = [Section("Budgets", [table])]
         for item in sorted(self.items, key=lambda item: (item.passed, not item.stages)):
             if (full or item.stages or not item.passed) and (blocks := item.explain(full)):

@@ -69,6 +69,9 @@ def draw_chart(chart: Chart, format: str = "svg") -> bytes:
 def _draw_points(axes: Any, chart: Chart) -> list[Any]:
     axes.set(xlabel=_literal(chart.x_label), ylabel=_literal(chart.y_label))
     axes.set(xscale="log" if chart.log_x else "linear", yscale="log" if chart.log_y else "linear")
+    for axis, logarithmic in ((axes.xaxis, chart.log_x), (axes.yaxis, chart.log_y)):
+        if logarithmic:
+            axis.set_major_formatter("{x:g}")
     axes.grid()
     handles = []
     for series in chart.series:

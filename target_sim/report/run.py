@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from target_sim.image import Note
 from target_sim.profile.costs import Cost, LoopCost
 from target_sim.profile.footprint import Allocation
 from target_sim.report import views
@@ -15,6 +16,7 @@ from target_sim.report.units import (
     format_seconds,
     format_share,
     format_stalls,
+    shorten,
 )
 from target_sim.run import Run
 
@@ -34,7 +36,7 @@ def run_document(run: Run, full: bool) -> Document:
         Section("Advice", [Bullets([str(note) for note in advice])] if advice else []),
         Section("Cycles by cause", _causes(run, drawn)),
         Section("Functions", _functions(run, rows)),
-        Section("Loops", _loops(run, rows)),
+        Section("Loops", _loops(run, rows, advice)),
         Section("Loop schedules", views.loop_grids(run) if drawn else []),
         Section("Lines", [lines_table(run, rows)] if timed else []),
         Section("Source", list(views.listings(run)) if drawn else []),
@@ -83,7 +85,7 @@ def lines_table(run: Run, rows: int) -> Table:
                 _place(line) or line.function,
                 *_cycles(line, run),
                 format_stalls(line.stalls, line.cycles),
-                line.source[:48],
+                shorten(line.source, 52),
             ]
             for line in run.lines[:rows]
             if line.cycles
@@ -127,7 +129,7 @@ def _functions(run: Run, rows: int) -> list[Block]:
     return [Table(columns, cells, left=(0, 5))] if cells else []
 
 
-def _loops(run: Run, rows: int) -> list[Block]:
+def _loops(run: Run, rows: int, advice: list[Note]) -> list[Block]:
     shown = [loop for loop in run.loops[:rows] if loop.cycles >= 0.005 * (run.cycles or 0)]
     if not shown:
         return []
@@ -140,11 +142,11 @@ def _loops(run: Run, rows: int) -> list[Block]:
         for loop in shown
     ]
     inner = [loop for loop in shown if loop.limit != "its inner loops"]
-    details = [line for loop in inner[: rows // 2] for line in _loop_details(loop)]
+    details = [line for loop in inner[: rows // 2] for line in _loop_details(loop, advice)]
     return [Table(columns, cells, left=(0, 1, 7)), *([Code("\n".join(["", *details]))] if details else [])]
 
 
-def _loop_details(loop: LoopCost) -> list[str]:
+def _loop_details(loop: LoopCost, advised: list[Note]) -> list[str]:
     busy = ", ".join(f"{unit} {share:.0%}" for unit, share in loop.units.items() if share >= 0.005)
     lines = [f"{_place(loop) or hex(loop.address)}: busy {busy}"] if busy else []
     if feedback := loop.feedback:
@@ -158,6 +160,7 @@ def _loop_details(loop: LoopCost) -> list[str]:
             lines.append(f"    not pipelined: {feedback.limit}")
         if uses := ", ".join(f"{unit} {count}" for unit, count in feedback.resources.items() if count):
             lines.append(f"    uses in a trip: {uses}")
+        lines += [f"    {note}" for note in feedback.advice if note not in advised]
     return lines
 
 

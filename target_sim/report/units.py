@@ -32,3 +32,7 @@ def format_stalls(stalls: Mapping[str, int], cycles: int) -> str:
     """The first two causes, as shares of `cycles`."""
     shares = [(cause, lost / cycles) for cause, lost in list(stalls.items())[:2]]
     return ", ".join(f"{cause} {share:.0%}" for cause, share in shares if share >= 0.005)
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
