@@ -147,6 +147,15 @@ def options_of(source: Path) -> list[str]:
     return [*" ".join(asked).split(), *(["-fno-inline"] if source.parent.name == "ieee" else [])]
 
 
+def programs(prefix: Path) -> dict[str, Path]:
+    """By name."""
+    suite = next(prefix.glob("src/gcc-*/gcc/testsuite/gcc.c-torture/execute"), None)
+    if suite is None:
+        raise click.UsageError(f"{prefix}/src holds no GCC sources")
+    paths = [*suite.glob("*.c"), *suite.glob("ieee/*.c")]
+    return {str(path.relative_to(suite).with_suffix("")): path for path in paths}
+
+
 def outcome(compiler: Compiler, source: Path) -> tuple[str, str]:
     """`passed`, `not built` or `failed`, and the cause."""
     try:
@@ -155,8 +164,9 @@ def outcome(compiler: Compiler, source: Path) -> tuple[str, str]:
         return "not built", str(error).splitlines()[0]
     signature = program.image.signatures.get("main")
     arguments = [0, None, None][: len(signature.parameters)] if signature else []
+    place = {"stack": "sdram"} if program.board.name == "c6201" else None
     try:
-        result = program.call("main", *arguments, place={"stack": "sdram"}, max_cycles=MAX_CYCLES).result
+        result = program.call("main", *arguments, place=place, max_cycles=MAX_CYCLES).result
     except ts.Error as error:
         return ("passed", "") if error.cause.endswith("exit(0)") else ("failed", error.cause)
     return ("failed", f"main returned {result}") if result else ("passed", "")
@@ -181,14 +191,8 @@ def main(
     keep: Path | None,
     translate_after: int | None,
 ) -> None:
-    suite = next(prefix.glob("src/gcc-*/gcc/testsuite/gcc.c-torture/execute"), None)
-    if suite is None:
-        raise click.UsageError(f"{prefix}/src holds no GCC sources")
     engine.HOT_COUNT = translate_after or engine.HOT_COUNT
-    sources = {
-        str(path.relative_to(suite).with_suffix("")): path
-        for path in [*suite.glob("*.c"), *suite.glob("ieee/*.c")]
-    }
+    sources = programs(prefix)
     totals: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
