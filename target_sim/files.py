@@ -3,9 +3,10 @@
 import io
 import re
 import secrets
+import shutil
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -114,17 +115,26 @@ def toml_line(path: PathName, steps: list[str | int]) -> int | None:
 
 @contextmanager
 def replacing(path: PathName) -> Iterator[Path]:
-    """Yields a temporary name with the same ending, which takes the place of `path` if all goes well."""
-    target = Path(path)
-    temporary = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+    """Yields a temporary name with the same ending, which takes the place of `path` if all goes well.
+
+    A link is followed and the old file's permissions are kept. A device or a pipe is written to as it is.
+    """
+    if Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir():
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    temporary = target.parent / f".{secrets.token_hex(6)}{Path(path).suffix}"
     try:
         temporary.touch()
         yield temporary
+        if target.is_file():
+            shutil.copymode(target, temporary)
         temporary.replace(target)
     except OSError as error:
         raise InputError(f"cannot write the file: {error.strerror}", path) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def write_file(path: PathName, content: str | bytes) -> None:

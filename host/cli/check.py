@@ -3,7 +3,7 @@
 import click
 
 from host.cli.main import EXIT_BUDGET_BROKEN
-from host.cli.options import emit, progress_bar, report_options
+from host.cli.options import emit, output_option, progress_bar, report_options
 
 
 def _share(context: click.Context, option: click.Parameter, text: str) -> float:
@@ -22,9 +22,9 @@ def _share(context: click.Context, option: click.Parameter, text: str) -> float:
 @click.option(
     "--tolerance", default="0%", callback=_share, metavar="N%", help="How much worse is allowed [0%]."
 )
-@click.option("--save-baseline", metavar="FILE", help="Write these figures as a baseline.")
-@click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
-@click.option("--markdown", metavar="FILE", help="Also write Markdown.")
+@output_option("--save-baseline", help="Write these figures as a baseline.")
+@output_option("--junit", help="Also write JUnit XML.")
+@output_option("--markdown", help="Also write Markdown.")
 @report_options
 def command(
     file: str,

@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from target_sim.report.document import Reportable
 
 Command = Callable[..., Any]
+
+_INPUT_SUFFIXES = (".c", ".s", ".sa", ".asm", ".elf", ".toml")
 
 
 def pairs(
@@ -33,6 +36,24 @@ def pairs(
 
 def pair_option(*names: str, metavar: str, help: str) -> Callable[[Command], Command]:
     return click.option(*names, multiple=True, callback=pairs, metavar=metavar, help=help)
+
+
+def _output(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    """Finds a slip before the work is done, not after it."""
+    if name is None:
+        return None
+    path = Path(name)
+    if path.is_dir() or not path.parent.is_dir():
+        cause = "is a folder" if path.is_dir() else "is in a folder that does not exist"
+        raise click.BadParameter(f"{name} {cause}", context, option)
+    if path.suffix.lower() in _INPUT_SUFFIXES and path.exists():
+        raise click.BadParameter(f"writing {name} would destroy an input file", context, option)
+    return name
+
+
+def output_option(*names: str, help: str) -> Callable[[Command], Command]:
+    """For a file that the command writes."""
+    return click.option(*names, metavar="FILE", callback=_output, help=help)
 
 
 def _setup(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> list[tuple[str, dict]]:
@@ -146,7 +167,7 @@ def report_options(command: Command) -> Command:
     """Adds `--json` and `--html`, which reach the command as `as_json` and `html`, for `emit`."""
     options = [
         click.option("--json", "as_json", is_flag=True, help="Print JSON alone."),
-        click.option("--html", metavar="FILE", help="Also write a self-contained HTML report."),
+        output_option("--html", help="Also write a self-contained HTML report."),
     ]
     return _apply(options, command)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from host.cli.options import emit, job_options, pair_option, progress_bar, report_options
+from host.cli.options import emit, job_options, output_option, pair_option, progress_bar, report_options
 from target_sim.errors import ArgumentError, suggest
 
 if TYPE_CHECKING:
@@ -28,8 +28,8 @@ def _cycle_range(context: click.Context, option: click.Parameter, text: str | No
 )
 @click.option("--save-assembly", metavar="FOLDER", help="On the DSPs: save each source's scheduled assembly.")
 @pair_option("--save", metavar="NAME=FILE", help="Save an array after the run, as .npy, .csv or .png.")
-@click.option("--callgrind", metavar="FILE", help="Also write the profile for KCachegrind.")
-@click.option("--chrome-trace", metavar="FILE", help="Also write a trace for Perfetto.")
+@output_option("--callgrind", help="Also write the profile for KCachegrind.")
+@output_option("--chrome-trace", help="Also write a trace for Perfetto.")
 @report_options
 def command(
     job: "Job",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from host.cli.main import EXIT_BAD_INPUT, EXIT_INTERRUPTED
-from host.cli.options import emit, job_options, pair_option, progress_bar, report_options
+from host.cli.options import emit, job_options, output_option, pair_option, progress_bar, report_options
 from target_sim.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,8 +48,8 @@ def _dask(address: str | None) -> Iterator[Executor | None]:
     help="board, opt, clock, cores, warm, define.NAME, place.NAME, an argument, or a variable that arguments "
     "use, as in zeros:int16:{n+31}.",
 )
-@click.option("--csv", metavar="FILE", help="Write the table here, as points finish.")
-@click.option("--plot", metavar="FILE", help="Write a plot, as .svg, .png or .pdf.")
+@output_option("--csv", help="Write the table here, as points finish.")
+@output_option("--plot", help="Write a plot, as .svg, .png or .pdf.")
 @click.option("--dask", metavar="ADDRESS", help="Run the points on this Dask scheduler.")
 @report_options
 def command(

@@ -1,5 +1,6 @@
 """Cycles by source line, function and loop."""
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from target_sim.engine import Counters, Counts, Edge
 from target_sim.image import Image, Location, LoopFeedback, Symbol
 from target_sim.profile.flow import Cycle, find_loops
 from target_sim.profile.sources import source_line
+from target_sim.toolchain.libc import is_library
 
 STALL_BOUND_SHARE = 0.3
 """Stalls are named as the limit once they take this share of the cycles."""
@@ -33,6 +35,8 @@ class LineCost(Cost, frozen=True, kw_only=True):
     function: str
     source: str
     """The line's text."""
+    library_cycles: int = 0
+    """Spent in the C library's functions that the line calls, such as a DSP's floats. Not part of `cycles`."""
 
 
 class FunctionCost(Cost, frozen=True, kw_only=True):
@@ -82,14 +86,29 @@ class Profile:
         groups: dict[Location | int, list[int]] = {}
         for index, (location, owner) in enumerate(zip(self.locations, self.owner_of.tolist(), strict=True)):
             groups.setdefault(location or owner, []).append(index)
+        called: Counter[Location | None] = Counter()
+        for caller, _, cycles in self.library_calls:
+            called[caller] += cycles
         costs = []
         for members in groups.values():
             hottest = max(members, key=self.counters.cycles.__getitem__)
             name = self.owners[self.owner_of[hottest]].name
             place = self.locations[hottest]
             source = source_line(place) if place else ""
-            costs.append(LineCost(function=name, source=source, **self._sum(np.array(members), place)))
+            own = self._sum(np.array(members), place)
+            costs.append(LineCost(function=name, source=source, library_cycles=called[place], **own))
         return sorted(costs, key=lambda cost: -cost.cycles)
+
+    @cached_property
+    def library_calls(self) -> list[tuple[Location, str, int]]:
+        """Each call from the user's code into the C library: its line, the function and the cycles there."""
+        found = []
+        callees = self.owner_indices(self.calls[:, 1]).tolist()
+        for (source, target, _, _, cycles), callee in zip(self.calls.tolist(), callees, strict=True):
+            caller, home = self._image.lines.locate(source), self._image.lines.locate(target)
+            if caller and home and not is_library(caller.file) and is_library(home.file):
+                found.append((caller, self.owners[callee].name, cycles))
+        return found
 
     @cached_property
     def functions(self) -> list[FunctionCost]:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import numpy as np
-
 from target_sim.image import Location, Note
 from target_sim.report.units import format_bytes
 from target_sim.run import Run
@@ -21,9 +19,9 @@ _FOR_STALLS = {
     "dependency": "Each step waits for the last: split a sum over several accumulators, or interleave two rows.",
     "pipe": "One pipe is full: use narrower elements, so that each NEON instruction does more, or fewer divisions.",
     "L1 miss": "The working set exceeds the L1 cache: work in tiles that fit, and walk arrays along their rows.",
-    "L2 miss": "Data come from DRAM: walk arrays in order, call __builtin_prefetch ahead, and fuse passes over an image.",
+    "L2 miss": "Data come from DRAM: walk arrays in order, call __builtin_prefetch ahead, and fuse passes.",
     "TLB miss": "Accesses hop between pages: walk arrays along their rows, or work in tiles.",
-    "store buffer": "Stores wait for memory: write whole lines in rising order, or fuse passes so that less is written.",
+    "store buffer": "Stores wait for memory: write whole lines in rising order, or fuse passes to write less.",
 }
 _FOR_LIBRARY = {
     r"_(add|sub|mpy|mul|div|cmp|fix|flt|cvt|[lg][te]|eq|ne)\w*([fd]|[sd]f\d)|float": (
@@ -79,23 +77,9 @@ def _stall_advice(cause: str, run: Run) -> str:
 def _library_calls(run: Run) -> Iterator[Item]:
     """Calls from the user's code into the C library, gathered by the advice that they need."""
     assert run.profile
-    profile, image = run.profile, run.program.image
     groups: dict[str, list[tuple[int, Location, str]]] = {}
-    for (source, target, _, _, cycles), callee in zip(
-        profile.calls.tolist(), profile.owner_indices(np.asarray(profile.calls[:, 1])).tolist(), strict=True
-    ):
-        caller, home, name = (
-            image.lines.locate(source),
-            image.lines.locate(target),
-            profile.owners[callee].name,
-        )
-        if (
-            caller
-            and home
-            and not is_library(caller.file)
-            and is_library(home.file)
-            and "ts_copy" not in name
-        ):
+    for caller, name, cycles in run.profile.library_calls:
+        if "ts_copy" not in name:
             advice = next(text for pattern, text in _FOR_LIBRARY.items() if re.search(pattern, name))
             groups.setdefault(advice, []).append((cycles, caller, name))
     for advice, calls in groups.items():

@@ -15,10 +15,10 @@ from target_sim.report.units import (
     format_joules,
     format_seconds,
     format_share,
-    format_stalls,
     shorten,
 )
 from target_sim.run import Run
+from target_sim.toolchain.libc import is_library
 
 _STARTS = {
     "cold": "cold start: caches and predictors are empty",
@@ -78,18 +78,19 @@ def assumptions(run: Run) -> list[str]:
 
 
 def lines_table(run: Run, rows: int) -> Table:
+    """The user cannot change the C library's lines, so their time goes to the lines that call it."""
+    library = {f.name for f in run.functions if f.file and is_library(f.file)}
+    own = [line for line in run.lines if line.function not in library]
+    cells: list[tuple[int, list[str]]] = []
+    for line in own:
+        row = [_place(line) or line.function, views.line_causes(line), shorten(line.source, 52)]
+        cells.append((line.cycles + line.library_cycles, row))
+    total = run.cycles or 0
+    cells.append((total - sum(cycles for cycles, _ in cells), ["C library", "", ""]))  # entered by a jump
+    cells.sort(key=lambda cell: -cell[0])
     return Table(
-        ["line", "cycles", "share", "stalls", "source"],
-        [
-            [
-                _place(line) or line.function,
-                *_cycles(line, run),
-                format_stalls(line.stalls, line.cycles),
-                shorten(line.source, 52),
-            ]
-            for line in run.lines[:rows]
-            if line.cycles
-        ],
+        ["line", "cycles", "share", "of which", "source"],
+        [[name, f"{n:,}", format_share(n, total), *rest] for n, (name, *rest) in cells[:rows] if n > 0],
         left=(0, 3, 4),
     )
 
@@ -141,7 +142,7 @@ def _loops(run: Run, rows: int, advice: list[Note]) -> list[Block]:
         ]
         for loop in shown
     ]
-    inner = [loop for loop in shown if loop.limit != "its inner loops"]
+    inner = [loop for loop in shown if loop.innermost or (loop.feedback and loop.feedback.advice)]
     details = [line for loop in inner[: rows // 2] for line in _loop_details(loop, advice)]
     return [Table(columns, cells, left=(0, 1, 7)), *([Code("\n".join(["", *details]))] if details else [])]
 

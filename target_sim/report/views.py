@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from target_sim.errors import short_path
+from target_sim.profile.costs import LineCost
 from target_sim.profile.sources import source_lines
 from target_sim.report.document import Block, Grid, Lane, Listing, Segment, SourceLine, Strips
 from target_sim.report.units import format_bytes, format_share, format_stalls
@@ -73,6 +74,12 @@ def timeline(run: Run) -> list[Block]:
     return views
 
 
+def line_causes(line: LineCost) -> str:
+    """What takes a line's time besides executing, as shares of its cycles with its library calls."""
+    calls = {"library calls": line.library_cycles} if line.library_cycles else {}
+    return format_stalls(calls | line.stalls, line.cycles + line.library_cycles)
+
+
 def listings(run: Run) -> Iterator[Listing]:
     """The user's files, hottest first. Long stretches that never ran are left out."""
     if not run.profile:
@@ -100,9 +107,9 @@ def listings(run: Run) -> Iterator[Listing]:
                 rows.append(SourceLine(None, "..."))
             row_text = text_lines[number - 1][:300] if number <= len(text_lines) else ""
             if cost := costs.get((file, number)):
-                share, stalls = cost.cycles / (run.cycles or 1), format_stalls(cost.stalls, cost.cycles)
+                cycles, code = cost.cycles + cost.library_cycles, assembly.get((file, number), ())
                 rows.append(
-                    SourceLine(number, row_text, share, cost.cycles, stalls, assembly.get((file, number), ()))
+                    SourceLine(number, row_text, cycles / (run.cycles or 1), cycles, line_causes(cost), code)
                 )
             else:
                 rows.append(SourceLine(number, row_text))

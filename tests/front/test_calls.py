@@ -184,7 +184,8 @@ LIBRARY = """
 #include <stdlib.h>
 #include <string.h>
 void maths(const float *x, float *y, int n) {
-    for (int i = 0; i < n; i++) y[i] = sinf(x[i]) * expf(x[i]) + sqrtf(fabsf(x[i])) * x[i] + (float)log(2.0 + x[i] * x[i]);
+    for (int i = 0; i < n; i++)
+        y[i] = sinf(x[i]) * expf(x[i]) + sqrtf(fabsf(x[i])) * x[i] + (float)log(2.0 + x[i] * x[i]);
 }
 void wide(int64_t a, int64_t b, int64_t *whole, float *real) {
     whole[0] = a / b; whole[1] = a % b; whole[2] = (int64_t)*real; *real = a;

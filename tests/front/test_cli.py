@@ -33,7 +33,7 @@ def test_files_structs_setup_and_saving(profile, write, tmp_path):
 
 
 def test_the_text_report_leads_with_the_answer(cli):
-    args = "x=random:int16:287 h=random:int16:32 y=zeros:int16:256 n=256".split()
+    args = ["x=random:int16:287", "h=random:int16:32", "y=zeros:int16:256", "n=256"]
     command = ["profile", "builtin:fir.c", "-f", "fir", "-b", "c6201", "--place", "x=sdram"]
     status, out, _ = cli(*command, *(f"--arg={arg}" for arg in args))
     lines = out.splitlines()
@@ -69,3 +69,21 @@ def test_boards_lists_memories_and_sources(cli):
     assert boards["c6201"]["regions"]["idram"]["address"] == 0x8000_0000
     assert "SPRU642" in cli("boards")[1]
     assert "branches.mispredict_cycles" in cli("boards", "xu4-a7")[1]
+
+
+@pytest.mark.parametrize(("name", "message"), [("k.c", "would destroy"), ("no/a.html", "does not exist")])
+def test_a_slip_in_an_output_name_is_found_first(profile, tmp_path, name, message):
+    status, _, errors = profile("-f", "missing", "--html", tmp_path / name)
+    assert status == 2
+    assert message in errors
+    assert (tmp_path / "k.c").read_text() == SOURCE
+
+
+def test_output_follows_a_link_and_keeps_permissions(cli, write, tmp_path):
+    page, link = write("page.html", "old"), tmp_path / "link.html"
+    page.chmod(0o600)
+    link.symlink_to(page)
+    assert cli("boards", "--html", link)[0] == 0
+    assert link.is_symlink()
+    assert "c6201" in page.read_text()
+    assert page.stat().st_mode & 0o777 == 0o600

@@ -95,3 +95,13 @@ def test_template_matching_on_real_frames_agrees_with_opencv(shared, board):
         results.append((run.result, offset.tolist()))
     assert results[0] == results[1]
     assert results[0][1] == [at - 8 for at in cv2.minMaxLoc(scores)[2]] == [-5, 3]
+
+
+def test_time_in_the_library_is_shown_at_the_calling_line(write):
+    source = write("k.c", "int k(int a, int b) {\n    a += b;\n    return a / b;\n}\n")
+    run = ts.build(source, "c6201").call("k", 10**9, 3)
+    division = next(function for function in run.functions if function.name != "k")
+    assert [(line.line, line.library_cycles) for line in run.lines if line.library_cycles] == [
+        (3, division.cycles)
+    ]
+    assert str(run).partition("\nLines\n")[2].splitlines()[2].split()[0] == "k.c:3"
