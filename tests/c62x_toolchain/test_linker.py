@@ -215,6 +215,24 @@ def test_a_command_file_as_people_write_it(build):
     assert (stack.address, stack.size_bytes) == (0x80001000, 0x800)
 
 
+def test_a_command_file_may_name_another(build, write):
+    write("maps/evm.cmd", MEMORY + "SECTIONS {\n .far > LOW }")
+    command = '-l "maps\\EVM.CMD"\nSECTIONS { tables > EXT }'
+    assert addresses(build(f_asm=PROGRAM, a_cmd=command), "table", "samples") == [0x2000000, 0x80000000]
+    with pytest.raises(ts.BuildError, match=r"evm.cmd:10: .far does not fit in LOW"):
+        build(f_asm=PROGRAM.replace("4000", "5000"), a_cmd=command)
+
+
+def test_what_a_command_file_asks_in_vain_gets_a_note(build):
+    command = MEMORY + "SECTIONS { UNION { GROUP { tables .bss }\n .far: fill = 0xDEAD } > EXT }"
+    program = build(f_asm=PROGRAM, a_cmd=command)
+    assert addresses(program, "table", "count", "samples") == [0x2000000, 0x200000C, 0x2000010]
+    assert [(note.line, note.text.split()[1]) for note in program.image.notes[:2]] == [
+        (9, "members"),
+        (10, "fill"),
+    ]
+
+
 def test_a_command_file_may_use_the_preprocessor(build, write):
     write("map.h", "#define BASE 0x02000040\nMEMORY { EXT: o = BASE, l = 64 }\n")
     command = '#include "map.h"\nSECTIONS {\n#ifdef BASE\n tables > EXT\n#endif\n%s}'
@@ -245,7 +263,9 @@ def test_a_command_file_may_use_the_preprocessor(build, write):
         ("SECTIONS {\n .text > \n}", 3, "expected a memory range or an address, but found '}'"),
         ("SECTIONS { .text", 1, "never closed"),
         ("MEMROY { }", 1, "Did you mean 'MEMORY'?"),
-        ("SECTIONS { UNION { .text } }", 1, "overlays"),
+        ("SECTIONS {" + " GROUP {" * 9, 1, "nest more than 8 deep"),
+        ("\nl.cmd", 2, "names itself"),
+        ("\n-l board.cmd", 2, "cannot find 'board.cmd'"),
     ],
 )
 def test_bad_command_files(build, command, line, words):

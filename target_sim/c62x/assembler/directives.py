@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from target_sim.c62x.assembler import expressions, structures
+from target_sim.c62x.assembler.operands import require_register
 from target_sim.c62x.assembler.sections import Data, Section
 from target_sim.c62x.assembler.source import Reader
 from target_sim.c62x.assembler.symbols import SymbolTable
@@ -32,6 +33,11 @@ _IGNORED = re.compile(
     r"|stag|etag|utag|eos|member|asmfunc|endasmfunc|cantunwind|handlerdata|personality(index)?|endp|elfsym)"
 )
 _LINEAR = (".cproc", ".proc", ".reg", ".return", ".trip", ".endproc", ".call", ".mptr", ".no_mdep")
+_UNSUPPORTED = {
+    ".cdecls": "Write the constants out with .set, or pass them as defines.",
+    ".mlib": "Take the macros out of the archive and .include them.",
+    ".org": "Give the code a section with .sect, and that an address in a linker command file.",
+}
 _UNLOADED = (".debug", ".comment", ".note", ".c6xabi.", ".stab")
 _READ_ONLY = re.compile(r"\.(const|rodata|switch|cinit)\b")
 _PAGE_OFFSET = re.compile(r"\$DPR_(byte|hword|word)\s*(\([^()]*\))", re.I)
@@ -52,6 +58,7 @@ class Collector:
         self._field: tuple[Data, int] | None = None
         """The word that `.field` is filling, and the bits used."""
         self._data_bytes = 0
+        self._mapped: list[str] = []
 
     def collect(self, statements: Iterator[Statement]) -> None:
         for statement in statements:
@@ -93,6 +100,8 @@ class Collector:
                 handler(self, statement)
             elif word in _LINEAR:
                 raise BuildError(f"{word} belongs to linear assembly", fix="Give the file the ending .sa.")
+            elif word in _UNSUPPORTED:
+                raise BuildError(f"{word} is not supported", fix=_UNSUPPORTED[word])
             elif not _IGNORED.fullmatch(word):
                 raise BuildError(
                     f"unknown directive '{word}'", fix=suggest(word, [*_HANDLERS, ".include", ".asg"])
@@ -269,6 +278,22 @@ class Collector:
         for member, offset in self._structures[name].members.items():
             self.symbols.define(f"{statement.label}.{member}", (statement.label, offset, "+"), statement)
 
+    def load_label(self, statement: Statement) -> None:
+        """Sections are loaded where they run, so `.label` is a plain label."""
+        self._label(statement._replace(label=_symbol(self._operands(statement, 1, 1)[0])))
+
+    def map_registers(self, statement: Statement) -> None:
+        """TI's assembly optimizer keeps the names of linear assembly in its output: `.map sum/A4`."""
+        for text in statement.operands:
+            name, _, register = (part.strip() for part in text.partition("/"))
+            require_register(register)
+            self.reader.name_register(name, register)
+            self._mapped.append(name)
+
+    def clear_map(self, statement: Statement) -> None:
+        self.reader.forget_names(self._mapped)
+        self._mapped = []
+
     def bind(self, statement: Statement) -> None:
         word = statement.mnemonic
         for name in map(_symbol, filter(None, statement.operands)):
@@ -305,7 +330,7 @@ def _symbol(name: str) -> str:
 
 
 _HERE = re.compile(r"(?<![\w.$'])[$.](?![\w.$'])")
-_SWITCHES = (".text", ".data", ".bss", ".sect", ".section", ".previous")
+_SWITCHES = (".text", ".data", ".const", ".bss", ".sect", ".section", ".previous")
 _HANDLERS = {
     **dict.fromkeys(_SWITCHES, Collector.switch_section),
     **dict.fromkeys(
@@ -321,6 +346,9 @@ _HANDLERS = {
     ".fill": Collector.fill,
     ".set": Collector.set,
     ".tag": Collector.tag,
+    ".label": Collector.load_label,
+    ".map": Collector.map_registers,
+    ".clearmap": Collector.clear_map,
     ".file": Collector.source_file,
     ".loc": Collector.source_line,
 }

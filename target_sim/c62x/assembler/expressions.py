@@ -36,7 +36,30 @@ def _divide(left: Any, right: Any) -> Any:
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
+_FUNCTIONS_OF_ONE: dict[str, Callable[[Any], Any]] = {
+    **{
+        f"${name}": getattr(math, name)
+        for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+    },
+    **{
+        f"${name}": getattr(math, name)
+        for name in ("exp", "log", "log10", "sqrt", "fabs", "ceil", "floor", "trunc")
+    },
+    "$cvf": float,
+    "$cvi": int,
+    "$round": lambda value: int(value + math.copysign(0.5, value)),
+}
+_FUNCTIONS_OF_TWO: dict[str, Callable[[Any, Any], Any]] = {
+    "$atan2": math.atan2,
+    "$fmod": math.fmod,
+    "$pow": math.pow,
+    "$max": max,
+    "$min": min,
+}
+"""From TI's later assemblers, for tables. Once its comma is read, such a function is an infix operator."""
+
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
+    **_FUNCTIONS_OF_TWO,
     "*": operator.mul,
     "/": _divide,
     "%": lambda left, right: left - _divide(left, right) * right,
@@ -57,6 +80,7 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "||": lambda left, right: bool(left or right),
 }
 _UNARY: dict[str, Callable[[Any], Any]] = {
+    **_FUNCTIONS_OF_ONE,
     "(+)": lambda value: value,
     "(-)": operator.neg,
     "(~)": operator.invert,
@@ -67,7 +91,8 @@ _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
 def _ranks(*groups: str) -> dict[str, int]:
-    return {name: rank for rank, group in enumerate((*groups, " ".join(_UNARY))) for name in group.split()}
+    groups = (" ".join(_FUNCTIONS_OF_TWO), *groups, " ".join(_UNARY))
+    return {name: rank for rank, group in enumerate(groups) for name in group.split()}
 
 
 _TI_RANKS = _ranks("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
@@ -102,7 +127,7 @@ def parse(text: str, gnu: bool = False) -> Expression:
     wants_value = True
 
     def unwind(rank: int) -> None:
-        while waiting and waiting[-1] != "(" and ranks[waiting[-1]] >= rank:
+        while waiting and ranks.get(waiting[-1], -1) >= rank:
             output.append(waiting.pop())
             if gnu and output[-1] in _COMPARISONS:
                 output.append("(-)")  # GNU's truth is -1.
@@ -110,7 +135,9 @@ def parse(text: str, gnu: bool = False) -> Expression:
     for token in _TOKEN.finditer(text.rstrip()):
         kind = token.lastgroup or ""
         word = _SPELLINGS.get(token[kind], token[kind]) if kind == "operator" else token[kind]
-        if wants_value and kind != "operator":
+        if wants_value and kind == "symbol" and word in _TI_RANKS:
+            waiting.append(word if word in _FUNCTIONS_OF_ONE else f"{word},")
+        elif wants_value and kind != "operator":
             output.append(_value(kind, word))
             wants_value = False
         elif wants_value and (word == "(" or f"({word})" in _UNARY):
@@ -119,9 +146,13 @@ def parse(text: str, gnu: bool = False) -> Expression:
             unwind(ranks[word])
             waiting.append(word)
             wants_value = True
+        elif not wants_value and word == "," and (opened := _awaiting_comma(waiting)):
+            unwind(0)
+            waiting[-2:], wants_value = ["(", opened], True
         elif not wants_value and kind == "operator" and word == ")" and "(" in waiting:
             unwind(0)
-            waiting.pop()
+            if waiting.pop() != "(" or "".join(waiting[-1:]).endswith(","):
+                raise BuildError(f"a function in '{text}' takes two values")
         else:
             fix = (
                 "Operands need commas between them, and a comment starts with ';'." if not wants_value else ""
@@ -133,6 +164,12 @@ def parse(text: str, gnu: bool = False) -> Expression:
             f"the expression '{text}' is incomplete" if text.strip() else "an operand is missing"
         )
     return tuple(output)
+
+
+def _awaiting_comma(waiting: list[str]) -> str:
+    """The function of two whose bracket is the innermost open one, if its comma has not come yet."""
+    bracket = next((index for index in reversed(range(len(waiting))) if waiting[index] == "("), 0)
+    return waiting[bracket - 1][:-1] if bracket and waiting[bracket - 1].endswith(",") else ""
 
 
 def _value(kind: str, word: str) -> int | float | str:
@@ -161,8 +198,9 @@ def evaluate(expression: Expression, lookup: Callable[[str], Any]) -> Any:
                 stack.append(lookup(item))
     except ZeroDivisionError:
         raise BuildError("division by zero") from None
-    except ValueError:
-        raise BuildError("a shift count is negative") from None
+    except (ValueError, OverflowError):
+        cause = "a shift count is negative" if item in ("<<", ">>") else f"a value is out of range for {item}"
+        raise BuildError(cause) from None
     except TypeError:
         if any(isinstance(value, float) for value in (*expression, *stack)):
             raise BuildError("the operator needs integers") from None

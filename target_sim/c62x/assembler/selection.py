@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from target_sim.c62x import isa
-from target_sim.c62x.assembler.mnemonics import BRANCHES, LATER_CORES, MNEMONICS, NEGATED, PSEUDO, SWAPPED
+from target_sim.c62x.assembler.mnemonics import (
+    BRANCHES,
+    LATER_CONTROLS,
+    LATER_CORES,
+    MNEMONICS,
+    NEGATED,
+    PSEUDO,
+    SWAPPED,
+)
 from target_sim.c62x.assembler.operands import parse_address, parse_pair, parse_register, require_register
 from target_sim.c62x.assembler.syntax import Statement
 from target_sim.c62x.instruction import MAX_NOP_CYCLES, Address, Instruction, controls
@@ -18,7 +26,6 @@ Evaluate = Callable[[str], int | Expression]
 """Gives a number, or what is left for the linker to work out."""
 
 _CONTROLS = isa.READABLE_CONTROLS | isa.WRITABLE_CONTROLS
-_LATER_CONTROLS = ("FADCR", "FAUCR", "FMCR", "GFPGFR", "TSCL", "TSCH", "ILC", "RILC", "DNUM", "SSR", "TSR")
 _UNIT = re.compile(r"([LSMD]?)([12]?)(X?)(?:T([12]))?")
 _HALVES = {"MVKL": "MVK", "MVKLH": "MVKH"}
 _PAGE_POINTER = REGISTERS.index("B14")
@@ -141,8 +148,8 @@ def _argument(mnemonic: str, text: str, evaluate: Evaluate) -> _Argument:
     name = text.upper()
     if (mnemonic == "MVC" and name in _CONTROLS) or (mnemonic in BRANCHES and name in ("IRP", "NRP")):
         return _Argument("control", _CONTROLS[name], name)
-    if mnemonic == "MVC" and name in _LATER_CONTROLS:
-        raise BuildError(f"{name} is a control register of the C64x or C67x, which the C62x does not have")
+    if mnemonic == "MVC" and (core := LATER_CONTROLS.get(name)):
+        raise BuildError(f"{name} is a {core} control register, which the C62x does not have")
     value = evaluate(text)
     if not isinstance(value, int):
         return _Argument("symbol", 0, text, value)
@@ -303,7 +310,11 @@ def _check_value(form: Form, operand: Operand, argument: _Argument, name: str) -
 def _unreachable(form: Form, register: str, side: int, name: str) -> _Mismatch:
     if form.side_b_only:
         return _Mismatch(4, f"{name} runs on .S2, which cannot write {register}")
-    rule = ".D units have no cross path" if form.unit == "D" else "the cross path cannot carry this operand"
+    rule = (
+        ".D units have no cross path on the C62x"
+        if form.unit == "D"
+        else "the cross path cannot carry this operand"
+    )
     return _Mismatch(
         4,
         f"{name} on side {'AB'[side]} cannot read {register}: {rule}",

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -24,6 +24,7 @@ PREDEFINED = {
     **dict.fromkeys((".TMS320C6400", ".TMS320C6400_PLUS", ".TMS320C6700", ".TMS320C6740"), 0),
     **dict.fromkeys((".BIG_ENDIAN", ".LARGE_MODEL", ".LARGE_MODEL_OPTION"), 0),
     ".ASSEMBLER_VERSION": 500,
+    "__TI_EABI__": 1,
 }
 _DEFAULT_TRIPS = 1024
 _CLOSERS = {".macro": ".endm", ".loop": ".endloop", ".rept": ".endr", ".irp": ".endr"}
@@ -100,6 +101,13 @@ class Reader:
                 f"'{error.name}' is not a known constant here", fix="Define it with .set before this line."
             ) from None
         return expressions.as_integer(value)
+
+    def name_register(self, name: str, register: str) -> None:
+        self._symbols.assign(name, register)
+
+    def forget_names(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._symbols.values.maps[-1].pop(name, None)
 
     def _constant_named(self, name: str) -> Any:
         if name not in self.constants:
@@ -239,10 +247,7 @@ class Reader:
         return ending if ending == ".end" else ""
 
     def _include(self, line: _Line, name: str) -> Flow:
-        relative = Path(name.replace("\\", "/"))
-        folders = [Path(line.file).parent, *self._include_dirs]
-        path = next(filter(None, (_find_file(folder / relative) for folder in folders)), None)
-        depend(*(folder / relative for folder in folders))
+        path = find_included(name, [Path(line.file).parent, *self._include_dirs])
         if path is None:
             raise BuildError(
                 f"cannot find '{name}'", fix="Put it beside this file, or add its folder to include_dirs."
@@ -360,7 +365,7 @@ class Reader:
                 text = self._symbols.expand(text)
                 self._symbols.assign(name, str(self.constant(text)) if word == ".eval" else unquote(text))
             case ".unasg" | ".undefine":
-                self._symbols.values.maps[-1].pop(rest, None)
+                self.forget_names([rest])
             case ".var":
                 self._symbols.values.update(dict.fromkeys(split_operands(rest), ""))
             case ".include" | ".copy":
@@ -424,8 +429,14 @@ def _fill(body: Sequence[_Line], values: Mapping[str, str]) -> list[_Line]:
     return [line._replace(text=re.sub(r"\\(\w+|@|\(\))", replace, line.text)) for line in body]
 
 
+def find_included(name: str, folders: Sequence[Path]) -> Path | None:
+    """Projects from Windows write backslashes, and spell their files' names in any case."""
+    paths = [folder / name.replace("\\", "/") for folder in folders]
+    depend(*paths)
+    return next(filter(None, map(_find_file, paths)), None)
+
+
 def _find_file(path: Path) -> Path | None:
-    """Projects from Windows spell their files' names in any case."""
     with suppress(OSError):
         if path.is_file():
             return path

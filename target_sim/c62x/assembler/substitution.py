@@ -15,7 +15,8 @@ MAX_STEPS = 1_000_000
 """Bounds the time that expansion takes. A substitution is one step, and an expanded line four or more."""
 
 _WORDS = {
-    gnu: re.compile(rf"{string}|{CHARACTER}|(?<![\w.$])([A-Za-z_$][\w$]*)") for gnu, string in STRINGS.items()
+    gnu: re.compile(rf"{string}|{CHARACTER}|(?<![\w.$])([A-Za-z_$][\w$]*'*)")
+    for gnu, string in STRINGS.items()
 }
 _FORCED = re.compile(r":([A-Za-z_$][\w$]*)(?:\(([^:]{1,200})\))?:")
 _FUNCTION = re.compile(
@@ -41,7 +42,7 @@ class Substitutions:
             )
 
     def assign(self, name: str, value: str) -> None:
-        if not re.fullmatch(r"[A-Za-z_$.][\w$.]*", name):
+        if not re.fullmatch(r"[A-Za-z_$.][\w$.]*'*", name):
             raise BuildError(f"'{name}' cannot be the name of a substitution symbol")
         scope = next((scope for scope in self.values.maps if name in scope), self.values.maps[-1])
         scope[name] = _bounded(value)

@@ -7,15 +7,20 @@ from typing import NamedTuple
 
 from target_sim.c62x.assembler import expressions
 from target_sim.c62x.assembler.expressions import Unresolved
+from target_sim.c62x.assembler.source import find_included
 from target_sim.c62x.objects import Expression
 from target_sim.errors import BuildError, suggest
 from target_sim.files import read_text
+from target_sim.image import Location, Note
 from target_sim.toolchain.cache import depend
 from target_sim.toolchain.clang import clang
 
 MAX_FILE_BYTES = 1 << 20
 MAX_RANGES = 256
 MAX_RULES = 4096
+MAX_DEPTH = 8
+"""Of groups, and of command files that name others."""
+MAX_FILES = 64
 
 _COMMENT = re.compile(r'("[^"\n]*")|//.*|/\*(?s:.*?)(\*/|\Z)')
 _SPACE = re.compile(r"[\s,;]*")
@@ -43,7 +48,7 @@ class Range(NamedTuple):
     address: int
     size_bytes: int
     attributes: str
-    line: int
+    location: Location
 
 
 class Pattern(NamedTuple):
@@ -66,12 +71,15 @@ class Rule:
     """An output section, or a GROUP of them."""
 
     name: str
-    line: int
+    location: Location
     contents: list[Pattern | Hole] = field(default_factory=list)
     ranges: list[str] = field(default_factory=list)
     address: int | None = None
     align_bytes: int = 1
     split: bool = False
+
+    def error(self, cause: str, fix: str = "") -> BuildError:
+        return BuildError(cause, self.location.file, self.location.line, fix)
 
 
 @dataclass
@@ -82,14 +90,28 @@ class Script:
     sizes: dict[str, int] = field(default_factory=dict)
     """Of `.stack` and `.sysmem`."""
     symbols: dict[str, Expression] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+    files_read: int = 0
 
 
 def read_command_file(path: Path) -> Script:
+    script = Script(str(path))
+    _read_into(script, path, 0)
+    for rule in script.rules:
+        for name in rule.ranges:
+            if name not in script.ranges and not name.startswith("("):
+                cause = f"{rule.name} is put in '{name}', which MEMORY does not list"
+                raise rule.error(cause, suggest(name, script.ranges))
+    return script
+
+
+def _read_into(script: Script, path: Path, depth: int) -> None:
     depend(path)
+    script.files_read += 1
     text = read_text(path, MAX_FILE_BYTES).replace("\x1a", "")
     if re.search(r"^[ \t]*#[ \t]*[a-z]", text, re.M):
         text = _preprocessed(path, text)
-    return _Parser(text, str(path)).script()
+    _Parser(text, str(path), script, depth).read()
 
 
 def _preprocessed(path: Path, text: str) -> str:
@@ -118,28 +140,24 @@ def _fitted(lines: list[str], count: int) -> list[str]:
 
 
 class _Parser:
-    def __init__(self, text: str, file: str) -> None:
+    def __init__(self, text: str, file: str, script: Script, depth: int) -> None:
         def blank(match: re.Match[str]) -> str:
             if match[2] == "":
                 raise BuildError("the comment is never closed", file, text.count("\n", 0, match.start()) + 1)
             return match[1] or " " + "\n" * match[0].count("\n")
 
         self._text, self._at = _COMMENT.sub(blank, text), 0
-        self._script = Script(file)
+        self._file, self._script, self._depth = file, script, depth
         self._counted = 0, 1
 
-    def script(self) -> Script:
+    def read(self) -> None:
         try:
             while self._more():
                 self._top_level()
         except BuildError as error:
-            raise BuildError(error.cause, self._script.file, error.line or self._line(), error.fix) from None
-        for rule in self._script.rules:
-            for name in rule.ranges:
-                if name not in self._script.ranges and not name.startswith("("):
-                    cause = f"{rule.name} is put in '{name}', which MEMORY does not list"
-                    raise BuildError(cause, self._script.file, rule.line, suggest(name, self._script.ranges))
-        return self._script
+            if error.file and error.line:
+                raise
+            raise BuildError(error.cause, self._file, error.line or self._line(), error.fix) from None
 
     def _line(self) -> int:
         at, line = self._counted
@@ -236,6 +254,27 @@ class _Parser:
                 raise BuildError(
                     f"unknown directive '{word[0]}'", fix=suggest(word[0], ("MEMORY", "SECTIONS"))
                 )
+            name = re.sub(r'^(-l|--library=)|"', "", word[0])
+            if name.lower().endswith(".cmd"):
+                self._include(name)
+
+    def _include(self, name: str) -> None:
+        if self._depth == MAX_DEPTH or self._script.files_read == MAX_FILES:
+            raise BuildError(
+                f"command files nest more than {MAX_DEPTH} deep, or number more than {MAX_FILES}",
+                fix="Look for one that names itself.",
+            )
+        path = find_included(name, [Path(self._file).parent])
+        if path is None:
+            raise BuildError(f"cannot find '{name}'", fix="Put it beside this file.")
+        _read_into(self._script, path, self._depth + 1)
+
+    def _note(self, text: str) -> None:
+        self._script.notes.append(Note(text, self._file, self._line()))
+
+    def _fill(self) -> None:
+        if self._number():
+            self._note("the fill value is ignored: holes and reserved memory start as zeros")
 
     def _assignment(self) -> bool:
         if not (match := self._take(_ASSIGNMENT)):
@@ -262,7 +301,13 @@ class _Parser:
             raise BuildError(
                 f"{name} needs an origin and a length", line=line, fix=f"Write {name}: o = 0x0, l = 0x100."
             )
-        new = Range(name, values["o"], values["l"], attributes[1].upper() if attributes else "RWXI", line)
+        new = Range(
+            name,
+            values["o"],
+            values["l"],
+            attributes[1].upper() if attributes else "RWXI",
+            Location(self._file, line),
+        )
         if name in self._script.ranges:
             raise BuildError(f"MEMORY lists {name} twice", line=line)
         if len(self._script.ranges) == MAX_RANGES:
@@ -276,25 +321,26 @@ class _Parser:
                 )
         self._script.ranges[name] = new
 
-    def _rule(self, grouped: bool = False) -> Rule:
+    def _rule(self, depth: int = 0) -> Rule:
         match = self._expect(_NAME, "the name of a section")
-        rule = Rule(match[1] or match[2] or "", self._line())
-        if rule.name == "UNION" or (grouped and rule.name == "GROUP"):
-            raise BuildError(
-                "overlays and nested groups are not supported", fix="Give each section memory of its own."
-            )
-        if rule.name == "GROUP":
+        rule = Rule(match[1] or match[2] or "", Location(self._file, self._line()))
+        group = rule.name in ("GROUP", "UNION")
+        if group and depth == MAX_DEPTH:
+            raise BuildError(f"groups nest more than {MAX_DEPTH} deep")
+        if rule.name == "UNION":
+            self._note("the members of a UNION are not overlaid: each gets memory of its own")
+        if group:
             self._accept(r"\(\s*[A-Za-z_][\w.$]*\s*\)")
         self._accept(r"\(\s*(COPY|DSECT|NOLOAD)\s*\)")
         self._accept(":")
         after: list[Pattern | Hole] = []
-        loading, running = Rule("", 0), Rule("", 0)
+        loading, running = Rule("", rule.location), Rule("", rule.location)
         current = loading
         while True:
             self._accept(",")
             if self._accept(r"\{"):
                 while self._inside_braces():
-                    rule.contents += self._rule(True).contents if rule.name == "GROUP" else self._input()
+                    rule.contents += self._rule(depth + 1).contents if group else self._input()
             elif keyword := self._accept(_KEYWORD):
                 word = keyword[1].lower()
                 if word in ("load", "run"):
@@ -305,13 +351,13 @@ class _Parser:
             elif self._accept(r"(?=>|\d|\()"):
                 self._destination(current)
             elif self._accept("="):
-                self._number()
+                self._fill()
             else:
                 break
         # Only where a section runs matters: nothing is copied at start-up.
         chosen = running if running.ranges or running.address is not None else loading
         rule.ranges, rule.address, rule.split = chosen.ranges, chosen.address, chosen.split
-        own: list[Pattern | Hole] = [] if rule.name == "GROUP" else [Pattern("", rule.name)]
+        own: list[Pattern | Hole] = [] if group else [Pattern("", rule.name)]
         rule.contents = [Hole(align_bytes=rule.align_bytes), *rule.contents, *own, *after]
         return rule
 
@@ -332,7 +378,9 @@ class _Parser:
         self._accept("=")
         if word in ("align", "palign", "block"):
             rule.align_bytes = self._alignment()
-        elif word in ("fill", "page"):
+        elif word == "fill":
+            self._fill()
+        elif word == "page":
             self._number()
         elif word == "type":
             self._expect(_WORD, "a section type")

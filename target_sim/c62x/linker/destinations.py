@@ -147,7 +147,16 @@ def by_script(
         if any(piece.section.size_bytes or piece.names for piece in own):
             areas = rule_areas(rule, script, board, notes)
             destinations.append(
-                Destination(rule.name, areas, rule.address, None, not rule.split, script.file, rule.line, own)
+                Destination(
+                    rule.name,
+                    areas,
+                    rule.address,
+                    None,
+                    not rule.split,
+                    rule.location.file,
+                    rule.location.line,
+                    own,
+                )
             )
     return destinations
 
@@ -173,13 +182,9 @@ def _first_match(piece: Piece, patterns: Sequence[tuple[tuple[int, int], Pattern
 def rule_areas(rule: Rule, script: Script, board: Board, notes: list[Note]) -> list[Area]:
     """The parts of a rule's memory ranges that the board has."""
     if rule.address is not None:
-        areas = _on_board(Range("", rule.address, 1, "", rule.line), board)
+        areas = _on_board(Range("", rule.address, 1, "", rule.location), board)
         if not areas:
-            raise BuildError(
-                f"{rule.name} is put at 0x{rule.address:08X}, where {board.name} has no memory",
-                script.file,
-                rule.line,
-            )
+            raise rule.error(f"{rule.name} is put at 0x{rule.address:08X}, where {board.name} has no memory")
         return [board_area(board, areas[0].region)]
     ranges = [
         each
@@ -195,20 +200,18 @@ def rule_areas(rule: Rule, script: Script, board: Board, notes: list[Note]) -> l
         if found and present < each.size_bytes:
             share = f"{present:,} of the {each.size_bytes:,} bytes of {each.name}"
             text = f"{board.name} has only {share}, in {found[0].region}"
-            notes.append(Note(text, script.file, each.line))
+            notes.append(Note(text, each.location.file, each.location.line))
         if found and found[0].region == "async" and each.address == MAP_0["ipram"]:
             text = f"{each.name} is slow external memory in map 1; for map 0, set memory_map = 0 on the board"
-            notes.append(Note(text, script.file, each.line))
+            notes.append(Note(text, each.location.file, each.location.line))
     if ranges and not areas:
         first = ranges[0]
         regions = ", ".join(
             f"{name} at 0x{region.address:08X}" for name, region in board.regions.items() if not region.within
         )
-        raise BuildError(
+        raise rule.error(
             f"{rule.name} is put in {first.name}, {first.size_bytes:,} bytes at 0x{first.address:08X}, "
             f"where {board.name} has no memory",
-            script.file,
-            rule.line,
             f"The board has {regions}.",
         )
     return areas

@@ -58,7 +58,7 @@ class _Linker:
         self._board, self._options, self._script = board, options, script
         self._resolver = Resolver(modules, library, (*_PAGE_NAMES, *_STACK_NAMES, *script.symbols))
         self._pieces = self._resolver.resolve()
-        self._notes = [note for module in modules for note in module.source.notes]
+        self._notes = [note for module in modules for note in module.source.notes] + script.notes
         self._stack_bytes = options.stack_bytes or script.sizes.get(".stack") or board.layout.stack_bytes
         self._own, self._holes = self._own_sections()
         self._settled = set(self._pieces)
@@ -83,8 +83,9 @@ class _Linker:
             for index, item in enumerate(rule.contents):
                 if isinstance(item, Hole):
                     if item.label:
-                        place = Location(script.file, rule.line)
-                        definitions[item.label] = Definition(len(sections), 0, 0, "label", "local", place)
+                        definitions[item.label] = Definition(
+                            len(sections), 0, 0, "label", "local", rule.location
+                        )
                     sections.append(
                         InputSection(name=rule.name, size_bytes=item.size_bytes, align_bytes=item.align_bytes)
                     )

@@ -60,6 +60,14 @@
         DOTP2 .M1 A1, A2, A3        ; error: DOTP2 is a C64x instruction
 ;;; a C67x instruction
         mpysp .m1 a1, a2, a3        ; error: MPYSP is a C67x instruction
+;;; a C64x+ control register
+        MVC .S2 TSCL, B4            ; error: TSCL is a C64x+ control register
+;;; a function that lacks a value
+        .word $pow(2) + 1           ; error: takes two values
+;;; a function out of its domain
+        .float $sqrt(-1)            ; error: out of range for $sqrt
+;;; a C header
+        .cdecls C, "sizes.h"        ; error: .cdecls is not supported
 ;;; a C64x register
         ADD .L1 A1, A16, A3         ; error: A16 is a C64x register
 ;;; a C64x predicate

@@ -192,6 +192,25 @@ array   .tag item
         .data
 array   .byte item.value, item.delta, i_len, array.delta - array ; bytes: 04 08 0c 08
 
+;;; a table from the built-in functions
+        .const
+        .eval 0, i
+        .loop 4
+        .half $round(32767 * $sin(i * 0.7853981634))  ; bytes: 00 00 82 5a ff 7f 82 5a
+        .eval i + 1, i
+        .endloop
+        .byte $cvi($pow(1 + 1, $max(2, 3)) + 1), -$min(1, 2) * 2 ; bytes: 09 fe
+
+;;; the output of TI's assembly optimizer
+        .if __TI_EABI__
+        .map sum/A4, sum'/B4
+        .map i'/B0
+  [i']  ADD .L1X sum, sum', sum     ; => [B0] ADD .L1X A4, B4, A4
+        .clearmap
+        .label sum
+        B sum                       ; => B .S1 0x00000024
+        .endif
+
 ;;; GNU's dialect
         .section .text.f,"ax",@progbits
         .macro twice register, step=1
