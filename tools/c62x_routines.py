@@ -1,12 +1,24 @@
-"""The routines of c_kernels/routines, each with its arguments and its counterpart in TI's libraries."""
+"""Times the plain C of c_kernels/routines on the C6201, beside TI's hand assembly and GCC's code.
 
+    python tools/c62x_routines.py CYCLES.csv [NAME]... [--gnu GNU_PREFIX] [--source FILE.c]
+
+CYCLES.csv gives the `cycles` formula that TI publishes for each `name`. Every result is checked against the host.
+In another source, a function named ROUTINE_as_ANYTHING is timed as a way of writing ROUTINE.
+"""
+
+import csv
+import math
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import geometric_mean
+from typing import Any, NamedTuple, TextIO
 
+import click
 import numpy as np
 
 import c_kernels
+import target_sim as ts
 
 FOLDER = Path(c_kernels.__file__).parent / "routines"
 SOURCES = sorted(FOLDER.glob("*.c"))
@@ -151,8 +163,84 @@ ROUTINES = [
 ]
 
 
-def outcome(program, routine: Routine, size: int):
+def routines_in(program: ts.Program) -> list[Routine]:
+    return [
+        routine._replace(function=name)
+        for routine in ROUTINES
+        for name in program.image.signatures
+        if name.partition("_as_")[0] == routine.function
+    ]
+
+
+def outcome(program: ts.Program, routine: Routine, size: int) -> tuple[ts.Run, list[Any]]:
     """The run, and everything that it computed."""
     arguments = routine.arguments(size)
     run = program.call(routine.function, *arguments)
     return run, [run.result, *(value.tolist() for value in arguments if isinstance(value, np.ndarray))]
+
+
+def slope(routine: Routine, cycles: Callable[[int], float]) -> float:
+    size = routine.size
+    return (cycles(2 * size) - cycles(size)) / size if size else cycles(0)
+
+
+def measured(program: ts.Program, host: ts.Program, routine: Routine) -> float:
+    def cycles(size: int) -> float:
+        run, results = outcome(program, routine, size)
+        if results != outcome(host, routine, size)[1]:
+            raise click.ClickException(f"{routine.function} differs from the host in {program.sources[0]}")
+        return run.cycles or 0
+
+    return slope(routine, cycles)
+
+
+def published(formula: str, routine: Routine) -> float:
+    names = {"__builtins__": {"max": max, "ceil": math.ceil, "floor": math.floor}}
+    return slope(routine, lambda size: eval(formula, names, routine.terms(size)))
+
+
+def with_gcc(prefix: Path, source: Path, folder: Path) -> list[ts.Program]:
+    from torture import Gcc
+
+    levels = [("2", []), ("3", ["-funroll-loops"]), ("3", ["-fmodulo-sched"])]
+    return [
+        Gcc(prefix, opt, Path(tempfile.mkdtemp(dir=folder))).build(source, ["-g", *flags])
+        for opt, flags in levels
+    ]
+
+
+@click.command(help=__doc__)
+@click.argument("table", type=click.File(encoding="utf-8"))
+@click.argument("names", nargs=-1)
+@click.option(
+    "--gnu", type=click.Path(exists=True, path_type=Path), help="Also time GCC's best of three builds."
+)
+@click.option(
+    "--source", "sources", type=click.Path(exists=True, path_type=Path), multiple=True, default=SOURCES
+)
+def main(table: TextIO, names: tuple[str, ...], gnu: Path | None, sources: tuple[Path, ...]) -> None:
+    formulas = {row["name"]: row["cycles"] for row in csv.DictReader(table)}
+    to_ti, to_gcc = [], []
+    print("| Routine | TI's name | TI | Ours | Ours / TI |" + " GCC | GCC / ours |" * bool(gnu))
+    with tempfile.TemporaryDirectory() as folder:
+        for source in sources:
+            host = ts.build(source, board="host")
+            chosen = [routine for routine in routines_in(host) if routine.function.startswith(names or "")]
+            others = with_gcc(gnu, source, Path(folder)) if gnu and chosen else []
+            for routine in chosen:
+                ours = measured(ts.build(source, board="c6201"), host, routine)
+                ti = published(formulas[routine.published_as], routine)
+                to_ti.append(ours / ti)
+                row = f"| `{routine.function}` | {routine.published_as} | {ti:.4g} | {ours:.4g} | {ours / ti:.2f} |"
+                if others:
+                    gcc = min(measured(program, host, routine) for program in others)
+                    to_gcc.append(gcc / ours)
+                    row += f" {gcc:.5g} | {gcc / ours:.1f} |"
+                print(row, flush=True)
+    print(f"{len(to_ti)} routines take {geometric_mean(to_ti):.2f} times TI's cycles, in the geometric mean.")
+    if to_gcc:
+        print(f"GCC's code takes {geometric_mean(to_gcc):.1f} times ours.")
+
+
+if __name__ == "__main__":
+    main()

@@ -30,7 +30,8 @@ typedef __int40_t __ts_i40;
 #define __TS_MACHINE(result, name, mnemonic, parameters, arguments, portable) \
     result __c62x_##mnemonic parameters __TS_PURE; \
     __TS_INTRINSIC result name parameters { return __c62x_##mnemonic arguments; }
-void *__ts_restrict(const volatile void *pointer, int first_line, int last_line) __attribute__((__const__));
+/* Marks a value given to a local restrict pointer. Clang must take it for an effect, and so leave it in its place. */
+void *__ts_restrict(const volatile void *pointer, int variable, int assignment) __attribute__((__nothrow__));
 #else
 #define _nassert(promise) ((void)0)
 #define __TS_MACHINE(result, name, mnemonic, parameters, arguments, portable) \

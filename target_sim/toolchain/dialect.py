@@ -20,7 +20,8 @@ _TOKEN = re.compile(
     r"""^\#[^\n]*|\n|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\.?\d(?:[eEpP][-+]|[\w.])*|[\w$]+|[-+=!<>]=|\S""",
     re.MULTILINE,
 )
-_MARKER = re.compile(r'# (\d+) "(.*)"([ \d]*)')
+_MARKER = re.compile(r'^# (\d+) "(.*)"([ \d]*)$', re.MULTILINE)
+_OFFERED = re.compile(r"\b(?:_[a-z]\w+|u?int40_t)\b")
 _PRAGMA = re.compile(r"#pragma\s+(\w+)\s*(?:\((.*)\))?[\s;]*")
 _LONG_LITERAL = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|\d+)([uU]?)[lL]([uU]?)")
 _HEADER = str(c_kernels.INCLUDE / "ts_dialect.h")
@@ -30,6 +31,8 @@ _SPECIFIERS = {"long", "int", "signed", "unsigned", "double", "const", "volatile
 _SPECIFIERS |= {"register", "typedef", "_Complex", "__complex__", "__signed__"}
 _LONG_FUNCTIONS = {"labs": "llabs", "atol": "atoll", "strtol": "strtoll", "strtoul": "strtoull"}
 _LONG_FUNCTIONS |= {name: "l" + name for name in ("lround", "lroundf", "lrint", "lrintf")}
+_SAME_OBJECT = r"{0} \+ [^-?]*|(\( [\w *]*\) )?__builtin_assume_aligned \( {0} ,[^?]*"
+_PROMISE_MARK = 1 << 30
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -50,11 +53,12 @@ class Promise(NamedTuple):
         """A number too large for its field becomes a weaker promise."""
         a, b, c, d = (f"({text.strip() or 0})" for text in (least, most, multiple, unroll))
         fields = f"({a}>511?511:{a}) | ({b}>255?0:{b})<<9 | ({c}<256?{c}:{c}%128?{c}&-{c}:128)<<17"
-        return f"1 + ({fields} | ({d}>16?16:{d})<<25)"
+        return f"{_PROMISE_MARK} | {fields} | ({d}>16?16:{d})<<25"
 
     @classmethod
     def unpack(cls, number: int) -> "Promise":
-        number -= 1
+        """A number without our mark is from the user's own use of Clang's pragma, and promises nothing."""
+        number = max(0, number - _PROMISE_MARK)
         return cls(number & 511, number >> 9 & 255, number >> 17 & 255, number >> 25)
 
 
@@ -118,34 +122,34 @@ class _Rewriter:
         self.result = Translation()
         self.tokens = [_Token("", 0)]
         """The user's, between empty ones."""
-        self.own: list[_Token] = []
-        """Those of our header."""
+        self.own: list[tuple[int, int]] = []
+        """Where our header's text starts and ends."""
         self.scan()
 
     def scan(self) -> None:
-        file, line, system, opened = "", 0, False, [0]
-        for match in _TOKEN.finditer(self.text):
-            text = match[0]
-            if text == "\n":
-                line += 1
-            elif text[0] == "#" and (marker := _MARKER.fullmatch(text)):
-                name = os.fsdecode(marker[2].encode("latin-1").decode("unicode_escape").encode("latin-1"))
-                file, line, system = name, int(marker[1]) - 1, "3" in marker[3]
-            elif file == _HEADER:
-                self.own.append(_Token(text, match.start()))
-            elif not system:
-                if text in ")]}" and len(opened) > 1:
-                    self.tokens[opened.pop()].partner = len(self.tokens)
-                self.tokens.append(_Token(text, match.start(), file, line, len(opened) - 1, opened[-1]))
-                if text in _CLOSERS:
-                    opened.append(len(self.tokens) - 1)
+        markers, opened = list(_MARKER.finditer(self.text)), [0]
+        for marker, end in zip(markers, [*(m.start() for m in markers[1:]), len(self.text)], strict=True):
+            file = os.fsdecode(marker[2].encode("latin-1").decode("unicode_escape").encode("latin-1"))
+            line = int(marker[1]) - 1
+            if file == _HEADER:
+                self.own.append((marker.end(), end))
+            elif "3" not in marker[3]:  # The flag of a system header.
+                for match in _TOKEN.finditer(self.text, marker.end(), end):
+                    if (text := match[0]) == "\n":
+                        line += 1
+                        continue
+                    if text in ")]}" and len(opened) > 1:
+                        self.tokens[opened.pop()].partner = len(self.tokens)
+                    self.tokens.append(_Token(text, match.start(), file, line, len(opened) - 1, opened[-1]))
+                    if text in _CLOSERS:
+                        opened.append(len(self.tokens) - 1)
         for index in opened:
             self.tokens[index].partner = len(self.tokens)
         self.tokens += [_Token("", len(self.text)) for _ in range(3)]
 
     def run(self) -> Translation:
-        offered = {token.text for token in self.own if re.fullmatch(r"_[a-z]\w+|u?int40_t", token.text)}
-        taken = set()
+        own = [_Token(m[0], m.start()) for span in self.own for m in _OFFERED.finditer(self.text, *span)]
+        offered, taken = {token.text for token in own}, set()
         for index, token in enumerate(self.tokens):
             text = token.text
             if text.startswith("#pragma"):
@@ -164,15 +168,15 @@ class _Rewriter:
                 token.new = self.long_literal(literal[1], bool(literal[2] or literal[3]))
             elif self.long_bits == 40 and text in _LONG_FUNCTIONS and self.tokens[index + 1].text == "(":
                 token.new = _LONG_FUNCTIONS[text]
-        for token in self.own:
+        for token in own:
             token.new = "__ts_own" + token.text if token.text in taken else None
         if self.long_bits == 40:
             self.result.flags.append("-Werror=format")  # The C library's %ld is 32 bits.
-        return self.finish()
+        return self.finish(own)
 
-    def finish(self) -> Translation:
+    def finish(self, own: list[_Token]) -> Translation:
         pieces, done = [], 0
-        for token in sorted((t for t in self.own + self.tokens if t.new is not None), key=lambda t: t.start):
+        for token in sorted((t for t in own + self.tokens if t.new is not None), key=lambda t: t.start):
             pieces += [self.text[done : token.start], token.new or ""]
             done = token.start + len(token.text)
         self.result.changed = bool(pieces) or self.result.uses_csr
@@ -249,18 +253,71 @@ class _Rewriter:
         return f"(({'unsigned ' * unsigned}_BitInt(40)){digits}LL)"
 
     def restrict(self, index: int) -> None:
-        """Clang drops `restrict` from a local pointer, so its first value passes through a marker."""
-        start = index + 1 + (self.tokens[index + 1].text == "const")
-        name, equals, first = self.tokens[start : start + 3]
-        block = self.tokens[name.partner]
-        if name.is_name and equals.text == "=" and block.text == "{" and first.text != "{":
-            opening = index
-            while self.tokens[opening].text not in (";", "{", "}"):
-                opening -= 1
-            if all(token.text != "static" for token in self.tokens[opening:index]):
-                equals.wrap(after=" __ts_restrict(")
-                lines = f", {name.line}, {self.tokens[block.partner].line})"
-                self.tokens[self.find(start + 2, ",", ";")].wrap(before=lines)
+        """Clang drops `restrict` from a local pointer, so each value that it is given passes through a marker."""
+        tokens = self.tokens
+        start = index + 1 + (tokens[index + 1].text == "const")
+        name, block = tokens[start], tokens[start].partner
+        in_for = tokens[block - 1].text == "for"
+        if not (name.is_name and block and (in_for or tokens[block].text == "{")):
+            return
+        opening = index
+        while opening > block and tokens[opening].text != ";":
+            opening -= 1
+        if any(token.text in ("static", "extern", "typedef") for token in tokens[opening:index]):
+            return
+        if in_for:
+            body = tokens[block].partner + 1
+            last = (
+                tokens[body].partner
+                if tokens[body].text == "{"
+                else tokens[tokens[block - 1].partner].partner
+            )
+        else:
+            last = tokens[block].partner
+        uses = [at for at in range(start + 1, last) if tokens[at].text == name.text]
+        assigned = [
+            at for at in (start, *uses) if tokens[at + 1].text == "=" and tokens[at - 1].text not in ".>"
+        ]
+        assigned = [at for at in assigned if at == start or tokens[at - 1].text != "*"]
+        # Unless every change of the pointer can be seen, an access through it might pass for another's.
+        if any(
+            (tokens[at - 1].text == "&" and tokens[at + 1].text != "[") or self.may_declare(at) for at in uses
+        ):
+            return
+        if any(
+            tokens[at + 2].text == "{" or not (at == start or self.starts_statement(at)) for at in assigned
+        ):
+            return
+        for at in assigned:
+            end = self.find(at + 1, ",", ";")
+            value = " ".join(token.text for token in tokens[at + 2 : end])
+            if not re.fullmatch(_SAME_OBJECT.format(re.escape(name.text)), value):
+                tokens[at + 1].wrap(after=" __ts_restrict(")
+                tokens[end].wrap(before=f", {start}, {at})")
+
+    def starts_statement(self, index: int) -> bool:
+        """Alone, or in a list that is joined by commas."""
+        before, around = self.tokens[index - 1].text, self.tokens[index].partner
+        return before in (";", "{", "}", ",", "(") and (
+            self.tokens[around].text == "{" or self.tokens[around - 1].text == "for"
+        )
+
+    def may_declare(self, index: int) -> bool:
+        """Whether a pointer's name may be declared anew here. It cannot be the operand of a product."""
+        if self.tokens[index + 1].text not in (";", ",", "=", "["):
+            return False
+        while self.tokens[index - 1].text == "*":
+            index -= 1
+        if self.tokens[index - 1].text == "," and self.starts_statement(index):
+            while (
+                self.tokens[index - 1].text not in (";", "{", "}", "")
+                and index - 1 != self.tokens[index].partner
+            ):
+                index -= 1
+            return self.tokens[index].is_name and (
+                self.tokens[index + 1].is_name or self.tokens[index + 1].text == "*"
+            )
+        return self.follows_type(index)
 
     def pragma(self, index: int) -> None:
         token = self.tokens[index]

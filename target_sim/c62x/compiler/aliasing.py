@@ -3,10 +3,12 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from target_sim.c62x.compiler.local_restrict import LocalRestrict, is_marker
 from target_sim.c62x.compiler.nodes import Origin
 from target_sim.toolchain import llvm_ir
 
-LOCAL_RESTRICT = "__ts_restrict"
+_DERIVING = ("llvm.ptrmask", "llvm.threadlocal", "llvm.ptr.annotation")
+"""Calls whose result points into the same object as their first argument."""
 
 
 class Root(NamedTuple):
@@ -70,6 +72,7 @@ class Origins:
             value.data: "stack" if "byval" in marks else "restrict" if "noalias" in marks else "parameter"
             for value, marks in zip(function.parameters, function.attributes, strict=True)
         }
+        self.local = LocalRestrict(module.metadata, code)
         self._traced: dict[str, frozenset[tuple[str, str]]] = {}
         # An address that is only tested for its alignment goes nowhere.
         passed_on = {
@@ -84,8 +87,13 @@ class Origins:
 
     def trace(self, pointer: llvm_ir.Value) -> frozenset[tuple[str, str]]:
         """The kind and key of each root, and of each local `restrict` on the way to one."""
-        if pointer.kind == "local" and pointer.data in self._traced:
-            return self._traced[pointer.data]
+        if pointer.kind != "local":
+            return self._follow(pointer)
+        if pointer.data not in self._traced:
+            self._traced[pointer.data] = self._follow(pointer)
+        return self._traced[pointer.data]
+
+    def _follow(self, pointer: llvm_ir.Value, past_markers: bool = True) -> frozenset[tuple[str, str]]:
         found, seen, pending = set(), set(), [pointer]
         while pending:
             value = pending.pop()
@@ -100,13 +108,13 @@ class Origins:
                 seen.add(made)
                 if made.opcode in ("phi", "select"):
                     pending += made.operands[made.opcode == "select" :]
-                elif made.opcode in ("getelementptr", "freeze") or _is_marker(made):
+                elif made.opcode in ("getelementptr", "freeze") or _callee(made).startswith(_DERIVING):
                     pending.append(made.operands[0])
-                    found |= {("local", made.name or "")} if _is_marker(made) else set()
+                elif is_marker(made):
+                    pending += made.operands[:past_markers]
+                    found.add(("local", made.name or ""))
                 else:
                     found.add(("stack" if made.opcode == "alloca" else "other", made.name or ""))
-        if pointer.kind == "local":
-            self._traced[pointer.data] = frozenset(found)
         return frozenset(found)
 
     def _global(self, name: str) -> tuple[str, str]:
@@ -134,16 +142,29 @@ class Origins:
         by_function = defaultdict(list)
         for scope in items(metadata.get("alias.scope", "")):
             by_function[items(scope)[1]].append(scope)
+        scopes, outside = self._local_scopes(pointer, metadata.get("dbg", ""))
         return Origin(
             None if ("any", "") in traced else roots,
             None if scalar == '!"omnipotent char"' else scalar,
-            frozenset(map(frozenset, by_function.values())),
-            frozenset(items(metadata.get("noalias", ""))),
+            frozenset(map(frozenset, filter(None, [scopes, *by_function.values()]))),
+            frozenset([*outside, *items(metadata.get("noalias", ""))]),
         )
 
+    def _local_scopes(self, pointer: llvm_ir.Value, location: str) -> tuple[set[str], set[str]]:
+        """The local `restrict` pointers of which the access is based on one, and those that it is not based on."""
+        if not (in_force := self.local.in_force(location)):
+            return set(), set()
+        scopes, traced = self.local.scopes, self.trace(pointer)
+        copy = any(kind in ("other", "any") for kind, _ in traced)
+        possible = {
+            scopes[name] for name in scopes if ("local", name) in traced or (copy and name in self.escaped)
+        }
+        nearest = {scopes.get(key, "") for _, key in self._follow(pointer, past_markers=False)}
+        return nearest if nearest <= in_force else set(), in_force - possible
 
-def _is_marker(made: llvm_ir.Instruction) -> bool:
-    return made.opcode == "call" and made.operands[-1].data == LOCAL_RESTRICT
+
+def _callee(made: llvm_ir.Instruction) -> str:
+    return made.operands[-1].data if made.opcode == "call" and made.operands[-1].kind == "global" else ""
 
 
 def _tests_bits(made: llvm_ir.Instruction) -> bool:
@@ -156,7 +177,7 @@ def _captured(made: llvm_ir.Instruction) -> list[llvm_ir.Value]:
     """The pointers of which the instruction may leave a copy somewhere."""
     values = made.operands
     if made.opcode == "call":
-        if _is_marker(made) or str(values[-1].data).startswith("llvm."):
+        if is_marker(made) or _callee(made).startswith("llvm."):
             return []
         values = values[:-1]
     elif made.opcode == "store":

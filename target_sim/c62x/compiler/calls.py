@@ -10,8 +10,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from target_sim.c62x.compiler.aliasing import LOCAL_RESTRICT
 from target_sim.c62x.compiler.builder import LARGEST_IN_REGISTERS_BYTES, Data, Passed, Place
+from target_sim.c62x.compiler.local_restrict import is_marker
 from target_sim.c62x.compiler.nodes import Node, Value, Words
 from target_sim.c62x.compiler.words import Unsupported, word_count
 from target_sim.toolchain import llvm_ir
@@ -71,7 +71,8 @@ class Calls:
             return self.intrinsic(_TYPE_SUFFIXES.sub("", name[5:]), made)
         if name.startswith(_INSTRUCTION):
             return self.instruction(name.removeprefix(_INSTRUCTION).partition("_")[0], made)
-        if name == LOCAL_RESTRICT:
+        if is_marker(made):
+            into.pin("SCOPE", info=frozenset([into.origins.local.scopes.get(made.name or "")]))
             return into.value(operands[0])
         arguments, result_address = [], None
         for index, (value, marks) in enumerate(zip(operands, made.attributes, strict=True)):

@@ -17,7 +17,8 @@ from target_sim.toolchain.clang import clang, dialect_flags, link, user_flags
 from target_sim.toolchain.dialect import Translation, translate
 
 # Of Clang's targets, Hexagon is nearest to the C6000 EABI in its types and small structures.
-_TARGET = ("--target=hexagon", "-fno-pic")
+# The C library's headers are ARM's, whose wchar_t is unsigned.
+_TARGET = ("--target=hexagon", "-fno-pic", "-Xclang", "-fwchar-type=int", "-Xclang", "-fno-signed-wchar")
 _MACROS = (
     *(
         f"-U{name}"

@@ -9,7 +9,7 @@ from target_sim.c62x.compiler.aliasing import may_alias, without_scopes
 from target_sim.c62x.compiler.facts import Facts
 from target_sim.c62x.compiler.flow import Flow, Loop, shape_loops, tidy
 from target_sim.c62x.compiler.graph import Graph, Substitution
-from target_sim.c62x.compiler.nodes import LEAST, MOST, Node, Trips, walk
+from target_sim.c62x.compiler.nodes import LEAST, MOST, Node, Origin, Trips, walk
 from target_sim.c62x.compiler.ranges import meet
 from target_sim.c62x.compiler.replication import Replica, close
 from target_sim.c62x.compiler.selection import as_half
@@ -65,6 +65,7 @@ def _settle(graph: Graph) -> Flow:
             loop.latches[0].jump(loop.exits[0][1])
             loop.header.notes = None
     tidy(graph)
+    drop_inner_scopes(graph)
     return shape_loops(graph)
 
 
@@ -106,15 +107,25 @@ def _count_down(graph: Graph, loop: Loop) -> None:
 
 
 def drop_inner_scopes(graph: Graph) -> None:
-    """The `restrict` of a function that was inlined in a loop holds within one iteration only."""
-    for loop in (loop for loop in Flow(graph).loops if not loop.children):
-        code = loop.code()
-        scopes = frozenset().union(*(node.info for node in code if node.op == "SCOPE"))
-        for node in code:
-            if scopes and node.op in ("LOAD", "STORE"):
-                node.info = node.info._replace(origin=without_scopes(node.info.origin, scopes))
-        for block in loop.blocks:
-            block.code = [node for node in block.code if node.op not in ("SCOPE", "ASSUME")]
+    for loop in Flow(graph).loops:
+        if not loop.children:
+            _drop_scopes(loop)
+            for block in loop.blocks:
+                block.code = [node for node in block.code if node.op != "ASSUME"]
+
+
+def _drop_scopes(loop: Loop) -> None:
+    """A `restrict` that begins in a loop holds within one iteration only, so it goes if they are to overlap."""
+    for node, origin in _origins_across_iterations(loop).items():
+        node.info = node.info._replace(origin=origin)
+    for block in loop.blocks:
+        block.code = [node for node in block.code if node.op != "SCOPE"]
+
+
+def _origins_across_iterations(loop: Loop) -> dict[Node, Origin]:
+    code = loop.code()
+    scopes = frozenset().union(*(node.info for node in code if node.op == "SCOPE"))
+    return {node: without_scopes(node.info.origin, scopes) for node in code if node.op in ("LOAD", "STORE")}
 
 
 def _is_simple(loop: Loop) -> bool:
@@ -144,8 +155,6 @@ def _flatten(graph: Graph, flow: Flow, loop: Loop) -> bool:
         return False
     close(graph, loop)
     Replica(graph, loop, trips.least).install()
-    _settle(graph)
-    drop_inner_scopes(graph)
     return True
 
 
@@ -168,6 +177,7 @@ def _jam(graph: Graph, flow: Flow, loop: Loop) -> bool:
     if not factors or not accumulators or not _can_jam(graph, loop):
         return False
     whole = [factor for factor in factors if loop.notes.trips.multiple % factor == 0]
+    _drop_scopes(loop)
     close(graph, loop)
     Replica(graph, loop, (whole or factors)[0]).install()
     return True
@@ -185,7 +195,8 @@ def _can_jam(graph: Graph, loop: Loop) -> bool:
         return False
     if any(loop.varies(arg) for block in loop.blocks for arg in block.end.args):
         return False
-    accesses = [node for node in code if node.op != "ASSUME"]
+    accesses = [node for node in code if node.op not in ("ASSUME", "SCOPE")]
+    origins = _origins_across_iterations(loop)
     if any(node.op not in ("LOAD", "STORE") or node.info.volatile for node in accesses):
         return False
 
@@ -199,7 +210,7 @@ def _can_jam(graph: Graph, loop: Loop) -> bool:
         store.block is other.block is latch or store is other or own_element(store, other)
         for store in accesses
         for other in accesses
-        if store.op == "STORE" and may_alias(store.info.origin, other.info.origin)
+        if store.op == "STORE" and may_alias(origins[store], origins[other])
     )
 
 

@@ -20,7 +20,7 @@ from target_sim.c62x.compiler.replication import Replica, exits_of
 from target_sim.image import Note
 
 _FACTORS = (2, 3, 4, 8, 16)
-_REHEARSED_OPERATIONS = int(__import__("os").environ.get("RH", 60))
+_REHEARSED_OPERATIONS = 60
 _MOST_OPERATIONS = 64
 """Beyond this the pipeliner is slow, and runs out of registers."""
 _USUAL_TRIPS, _USUAL_NESTED_TRIPS = 400, 64
