@@ -9,7 +9,7 @@ from msgspec import Struct
 from target_sim.engine import Counters, Counts, Edge
 from target_sim.image import Image, Location, LoopFeedback, Symbol
 from target_sim.profile.flow import Cycle, find_loops
-from target_sim.profile.sources import source_line
+from target_sim.profile.sources import loop_head, source_line
 from target_sim.toolchain.libc import is_library
 
 STALL_BOUND_SHARE = 0.3
@@ -159,7 +159,9 @@ class Profile:
         )
         own_addresses = set(addresses[own].tolist())
         feedback = next((item for item in self._image.loops if item.address in own_addresses), None)
-        location = Location(feedback.file, feedback.line) if feedback else self.locations[loop.latch]
+        location = (
+            Location(feedback.file, feedback.line) if feedback else loop_head(self.locations[loop.latch])
+        )
         total = self._sum(loop.instructions, location)
         units = self._unit_shares(loop.instructions)
         limit = _limit(total["cycles"], total["stalls"], units, feedback)

@@ -1,5 +1,6 @@
 """The text of source files, for showing beside their costs."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -26,3 +27,19 @@ def source_line(place: Location) -> str:
 @lru_cache(maxsize=64)
 def _read_lines(file: str, version: int) -> Sequence[str]:
     return read_text(file).removesuffix("\n").split("\n")
+
+
+def loop_head(closing: Location | None) -> Location | None:
+    """The line of a C loop's `for` or `while`. Vectorised code gives the closing branch a line of the body."""
+    if closing is None or not closing.file.lower().endswith((".c", ".h")):
+        return closing
+    outer = None
+    lines = source_lines(closing.file)[: closing.line]
+    for number in range(len(lines), 0, -1):
+        text = lines[number - 1].expandtabs()
+        indent = len(text) - len(text.lstrip())
+        if text.strip(" {") and not text.startswith("#") and (outer is None or indent < outer):
+            if re.search(r"\b(for|while)\s*\(|\bdo\b", text):
+                return Location(closing.file, number)
+            outer = indent
+    return closing

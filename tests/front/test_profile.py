@@ -105,3 +105,14 @@ def test_time_in_the_library_is_shown_at_the_calling_line(write):
         (3, division.cycles)
     ]
     assert str(run).partition("\nLines\n")[2].splitlines()[2].split()[0] == "k.c:3"
+
+
+def test_a_vectorised_loop_is_named_by_its_head(write):
+    source = """void k(const unsigned char *restrict a, unsigned char *restrict b, int n) {
+        for (int i = 0; i < n; i++) {
+            int low = a[i] < a[i + 1] ? a[i] : a[i + 1];
+            b[i] = low > a[i + 2] ? low : a[i + 2];
+        }
+    }"""
+    run = ts.build(write("k.c", source)).call("k", np.ones(4098, np.uint8), np.ones(4096, np.uint8), 4096)
+    assert {loop.line for loop in run.loops} == {2}
