@@ -57,7 +57,11 @@ class Images:
 
     def read(self, name: str, grey: bool = False) -> np.ndarray:
         """As `read_image`."""
-        return eight_bit(decode_image(self.read_bytes(name), str(self.path / name)), grey)
+        return eight_bit(self.pixels(name), grey)
+
+    def pixels(self, name: str) -> np.ndarray:
+        """As `read_pixels`."""
+        return decode_image(self.read_bytes(name), str(self.path / name))
 
     def read_bytes(self, name: str) -> bytes:
         if self._zip is None:

@@ -2,8 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,9 @@ import cv2
 import numpy as np
 
 from host.cli.options import Command, emit, report_options
-from host.readers import Images, read_image, write_image
+from host.readers import write_image
 from host.workloads.targets import Target
-from target_sim.errors import ArgumentError, InputError
+from target_sim.errors import ArgumentError
 from target_sim.files import PathName
 from target_sim.report.document import Document, Picture, Reportable, Section
 from target_sim.report.units import format_seconds
@@ -102,33 +101,6 @@ def target_options(command: Command) -> Command:
 
 def shown_seconds(seconds: float | None) -> str:
     return "-" if seconds is None else format_seconds(seconds)
-
-
-@contextmanager
-def about(path: PathName) -> Iterator[None]:
-    """Names `path` in input errors that name no file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(error.cause, error.file or path, error.line, error.fix) from None
-
-
-def is_collection(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".zip"
-
-
-def each_image(
-    paths: Sequence[Path], only: str = "*", grey: bool = False
-) -> Iterator[tuple[Path, np.ndarray]]:
-    """Files, and those images in folders and zips whose path ends in the pattern `only`."""
-    for path in paths:
-        if not is_collection(path):
-            yield path, read_image(path, grey)
-            continue
-        images = Images(path)
-        if not (names := [name for name in images.names if Path(name).match(only or "*")]):
-            raise InputError(f"no image here matches '{only}'", path)
-        yield from ((path / name, images.read(name, grey)) for name in names)
 
 
 FILE = click.Path(path_type=Path)

@@ -1,5 +1,6 @@
 """Trained models on disk: a NumPy `.npz` archive with a JSON header, and no pickle."""
 
+import io
 import zipfile
 import zlib
 from typing import Any, TypeVar
@@ -49,8 +50,11 @@ def load_model(path: PathName, schema: type[T], workload: str, version: int = 1)
                 raise InputError(f"the model is larger than the limit of {MAX_MODEL_BYTES >> 30} GiB", path)
 
             def fetch(_: type, name: str) -> np.ndarray:
-                with archive.open(f"{name}.npy") as member:
-                    return np.lib.format.read_array(member, allow_pickle=False)
+                # Reading the member whole checks its CRC before NumPy parses any of it.
+                array = np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+                if array.dtype.kind not in "buif":
+                    raise ValueError("an array holds no numbers")
+                return array
 
             header = msgspec.json.decode(fetch(np.ndarray, "header").tobytes(), type=_Header)
             if header.workload != workload:
@@ -65,5 +69,5 @@ def load_model(path: PathName, schema: type[T], workload: str, version: int = 1)
         raise InputError(f"cannot read the model: {error.strerror}", path) from None
     except msgspec.ValidationError as error:
         raise InputError(f"the model is damaged: {error}", path, fix=train) from None
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, MemoryError):
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, RuntimeError, EOFError, MemoryError):
         raise InputError("the file is not a target-sim model, or is damaged", path, fix=train) from None

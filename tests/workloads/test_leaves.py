@@ -99,9 +99,28 @@ def test_scribbles_are_read_from_any_sheet(scene, sheet, brush):
     assert (labels[7, 80], labels[52, 80], labels[90, 80]) == (0, 1, model.UNMARKED)
 
 
+def test_black_strokes_on_a_clear_layer_and_class_numbers_are_read(scene):
+    numbers = np.zeros(scene.truth.shape, np.uint8)
+    numbers[5, 10:150], numbers[50, 50:110] = 1, 2
+    layer = np.array([(0, 0, 0, 0), (0, 0, 0, 255), (70, 125, 50, 255)], np.uint8)[numbers]
+    for marks in numbers, numbers.astype(np.uint16), layer:
+        assert (read_marks(scene.image, marks, scribbles=True)[0] == numbers.astype(int) - 1).all()
+
+
+def test_a_masks_transparent_part_is_a_class_and_its_soft_edge_is_none(scene):
+    leaf = (scene.truth > 0).astype(np.uint8)
+    cut_out = leaf[..., None] * np.array([0, 0, 0, 255], np.uint8)
+    assert (read_marks(scene.image, cut_out, scribbles=False)[0] == 1 - leaf).all()
+    labels, colours = read_marks(scene.image, cv2.blur(255 * leaf, (3, 3)), scribbles=False)
+    assert colours[:, 0].tolist() == [0, 255]
+    assert (labels == leaf)[labels != model.UNMARKED].all()
+
+
 def test_bad_input_names_its_cause(scene, samples):
     with pytest.raises(ts.Error, match="marks are empty"):
         read_marks(scene.image, 0 * scene.image, scribbles=True)
+    with pytest.raises(ts.Error, match="mask is empty"):
+        read_marks(scene.image, 0 * scene.image, scribbles=False)
     with pytest.raises(ts.Error, match="marks are 161x50 pixels but the image is 161x99"):
         read_marks(scene.image, scene.image[:50], scribbles=False)
     with pytest.raises(ts.Error, match="flat colours"):

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +53,14 @@ def test_missing_and_cut_files_are_named(saved):
     saved.write_bytes(saved.read_bytes()[:100])
     with pytest.raises(ts.Error, match="not a target-sim model"):
         load_model(saved, Model, "gait")
+
+
+def test_no_changed_byte_gives_a_traceback_or_another_model(saved):
+    whole = saved.read_bytes()
+    for index in range(len(whole)):
+        saved.write_bytes(whole[:index] + bytes([whole[index] ^ 0x21]) + whole[index + 1 :])
+        with suppress(ts.Error):
+            assert load_model(saved, Model, "gait").layer.weights.tolist() == [[1, 0], [0, 1]]
 
 
 def test_a_failed_save_keeps_the_old_model(saved):

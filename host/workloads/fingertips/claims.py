@@ -27,7 +27,7 @@ def real_hands(data: Path | None, name: str) -> Iterator[Signed]:
     pattern = "hand[345]_[0-9]_*" if name == "massey_asl" else "skin_masks/[1-5]_P_hgr1_id0[456]_*"
     for file in [each for each in images.names if Path(each).match(pattern)]:
         sign = int(Path(file).name.split("_")[name == "massey_asl"])
-        yield sign if sign < 6 else 3, hand_mask(images.read(file, grey=True))
+        yield sign if sign < 6 else 3, hand_mask(images.pixels(file))
 
 
 def _passes(solver: experiments.Solver, count: int, mask: np.ndarray) -> bool:
@@ -54,7 +54,7 @@ def _real_claims(data: Path | None, name: str, label: str) -> Iterator[Claim]:
 def _timed_mask(images: Images | None) -> tuple[np.ndarray, str]:
     for name in images.names if images else ():
         if images and name.endswith(TIMED_IMAGE):
-            return hand_mask(images.read(name, grey=True)), "a real 400x400 Massey mask with five fingers"
+            return hand_mask(images.pixels(name)), "a real 400x400 Massey mask with five fingers"
     return experiments.rendered_hands(5)[4][0], "a rendered 400x400 mask with five fingers"
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from host.workloads.inputs import shape_levels
 from target_sim.errors import InputError
 
 SIDE = 400
@@ -14,13 +15,22 @@ def _edge(image: np.ndarray) -> np.ndarray:
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
-def hand_mask(grey: np.ndarray) -> np.ndarray:
-    """The largest shape that differs from a plain background, filled, as 0 and 1.
+def _contrast(pixels: np.ndarray) -> np.ndarray:
+    """Each pixel's greatest difference, in any channel, from the median colour of the frame's edge."""
+    channels = cv2.split(shape_levels(pixels, grey=pixels.ndim == 2))
+    backgrounds = (np.quantile(_edge(channel), 0.5, method="lower") for channel in channels)
+    return np.max(
+        [np.maximum(c, b) - np.minimum(c, b) for c, b in zip(channels, backgrounds, strict=True)], 0
+    )
+
+
+def hand_mask(pixels: np.ndarray) -> np.ndarray:
+    """The largest shape that differs from a plain or transparent background, filled, as 0 and 1.
 
     Most of the frame's edge must be background, which settles the polarity.
     """
-    contrast = np.abs(grey.astype(np.float32) - np.quantile(_edge(grey), 0.5, method="lower"))
-    peak, noise = contrast.max(), np.median(_edge(contrast))
+    contrast = _contrast(pixels)
+    peak, noise = int(contrast.max()), np.median(_edge(contrast))
     if noise > peak / 25:
         fix = "Give a mask, or a hand on a plain background. `target-sim run leaves` can make a mask."
         raise InputError("the background is not plain", fix=fix)

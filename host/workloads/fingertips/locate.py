@@ -12,14 +12,14 @@ MIN_HAND_SIDE = 200
 
 
 def locate(
-    grey: np.ndarray,
+    pixels: np.ndarray,
     count: int | None = None,
     published: Settings | None = None,
     seed: int = 0,
     target: Target = HOST,
 ) -> tuple[np.ndarray, kernels.Found]:
     """The hand's mask and its tips, by our solver or, given its settings, the published one."""
-    mask = hand_mask(grey)
+    mask = hand_mask(pixels)
     left, top, width, height = cv2.boundingRect(mask)
     if max(mask.shape) <= kernels.MAX_SIDE and max(width, height) >= MIN_HAND_SIDE:
         return mask, _solve(mask, count, published, seed, target)
@@ -28,7 +28,14 @@ def locate(
     corner = np.maximum([left - margin, top - margin], 0)
     crop = mask[corner[1] : top + height + margin, corner[0] : left + width + margin]
     size = np.maximum(np.array(crop.shape[::-1]) * SIDE // max(crop.shape), 1)
-    scaled = cv2.resize(crop * 255, size.tolist(), interpolation=cv2.INTER_LINEAR) > 127
+    scaled = (
+        cv2.resize(
+            crop * 255,
+            size.tolist(),
+            interpolation=cv2.INTER_AREA if max(crop.shape) > SIDE else cv2.INTER_LINEAR,
+        )
+        > 127
+    )
     found, scale = _solve(scaled, count, published, seed, target), crop.shape[::-1] / size
     x, y = np.rint(corner + scale * (found.palm.x, found.palm.y)).astype(int).tolist()
     palm = Palm(x, y, round(found.palm.radius * scale.max()))

@@ -9,14 +9,14 @@ import click
 import cv2
 import numpy as np
 
-from host.workloads import commands
+from host.workloads import commands, inputs
 from host.workloads.gait import features, model, network, template
-from host.workloads.gait.recordings import VIDEO_SUFFIXES, Recording, each_recording
+from host.workloads.gait.recordings import Recording, each_recording
 from host.workloads.gait.walks import Walk, find_walks
 from host.workloads.model_files import load_model, save_model
 from host.workloads.targets import Target
 from target_sim.errors import InputError
-from target_sim.report.document import Bullets, Document, Section, Table
+from target_sim.report.document import Document, Section, Table
 
 command = click.Group("gait", help="Enrol people from side views of their walks, then identify new walks.")
 
@@ -34,25 +34,16 @@ def draw(walk: Walk, caption: str) -> np.ndarray:
     return commands.tile(np.hstack(sized), caption)
 
 
-def _walks(recordings: list[Recording]) -> tuple[list[tuple[Path, Walk]], dict[Path, InputError]]:
-    """The passes, and the recordings that have none. A file that cannot be read stops everything."""
-    walks, skipped = [], {}
+def _walks(recordings: list[Recording], left_out: inputs.LeftOut) -> list[tuple[Path, Walk]]:
+    """A file that cannot be read stops everything."""
+    walks = []
     for path, read in recordings:
-        with commands.about(path):
-            frames = read()
-        try:
+        with inputs.about(path):
+            frames = read(left_out)
+        with left_out.attempt(path):
             walks += [(path, walk) for walk in find_walks(frames)]
-        except InputError as error:
-            skipped[path] = InputError(error.cause, path, fix=error.fix)
-    if not walks:
-        raise next(iter(skipped.values()))
-    return walks, skipped
-
-
-def _skipped(skipped: dict[Path, InputError]) -> list[Section]:
-    return [
-        Section("Left out", [Bullets([f"{path}: {error.cause}" for path, error in skipped.items()])])
-    ] * bool(skipped)
+    left_out.require(walks)
+    return walks
 
 
 def _owners(folder: Path, paths: list[Path]) -> dict[Path, str]:
@@ -67,7 +58,7 @@ def _owners(folder: Path, paths: list[Path]) -> dict[Path, str]:
         cause = f"everything is in '{root.name}', so the walks are of a single class"
         raise InputError(cause, folder, fix="Give the folder that holds one folder for each person.")
     return {
-        path: name.stem if name.suffix.lower() in VIDEO_SUFFIXES else name.name
+        path: name.stem if name.suffix.lower() in inputs.VIDEO_SUFFIXES else name.name
         for path, name in names.items()
     }
 
@@ -94,24 +85,21 @@ def train(folder: Path, output: Path, training: network.Training, only: str, see
     recordings = list(each_recording(folder, only))
     commands.keep_inputs([output], [folder, *(each.path for each in recordings)])
     owners = _owners(folder, [each.path for each in recordings])
-    walks, skipped = _walks(recordings)
+    left_out = inputs.LeftOut()
+    walks = _walks(recordings, left_out)
     passes = Counter(owners[path] for path, _ in walks)
-    for path, error in skipped.items():
-        if owners[path] not in passes:
-            raise error
-    with commands.about(folder):
+    for path, owner in owners.items():
+        if owner not in passes:
+            raise left_out.errors[path]
+    with inputs.about(folder):
         save_model(
             output, model.enrol([(owners[path], walk) for path, walk in walks], training, seed), "gait"
         )
     table = Table(["person", "passes"], [[person, str(count)] for person, count in passes.items()])
     verdict = f"Enrolled {len(passes)} people from {len(walks)} passes in {output}."
-    summary = Document("Gait model", verdict, sections=[Section("People", [table]), *_skipped(skipped)])
+    summary = Document("Gait model", verdict, sections=[Section("People", [table]), *left_out.sections()])
     shown = list({owners[path]: walk for path, walk in walks}.items())[: commands.MAX_TILES]
-    data = {
-        "model": str(output),
-        "passes": passes,
-        "skipped": {str(path): e.cause for path, e in skipped.items()},
-    }
+    data = {"model": str(output), "passes": passes, "skipped": left_out.causes()}
     return commands.Outcome(summary, data, [draw(walk, person) for person, walk in shown])
 
 
@@ -127,7 +115,8 @@ def identify(
 ) -> commands.Outcome:
     """Name the walker in each pass. A RECORDING is a video, or a folder or zip of frames or of recordings."""
     gallery = load_model(model_file, model.Gallery, "gait")
-    walks, skipped = _walks([recording for path in paths for recording in each_recording(path, only)])
+    left_out = inputs.LeftOut(paths)
+    walks = _walks([recording for path in paths for recording in each_recording(path, only)], left_out)
     passes, rows = [], []
     tiles: list[np.ndarray] = []
     for path, walk in walks:
@@ -159,9 +148,8 @@ def identify(
         f"Gait by the {method} method on {target}",
         f"{person} is the nearest in {votes} of {len(passes)} passes.",
         ["A stranger gets the name of whoever is nearest.", f"In brackets is {score} is better."],
-        [Section("Passes", [table]), *_skipped(skipped)],
+        [Section("Passes", [table]), *left_out.sections()],
     )
-    causes = {str(path): error.cause for path, error in skipped.items()}
     return commands.Outcome(
-        summary, {"method": method, **asdict(target), "passes": passes, "skipped": causes}, tiles
+        summary, {"method": method, **asdict(target), "passes": passes, "skipped": left_out.causes()}, tiles
     )

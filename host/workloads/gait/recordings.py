@@ -9,17 +9,16 @@ import cv2
 import numpy as np
 
 from host.readers import IMAGE_SUFFIXES, Images, Video, read_image
-from host.workloads.commands import is_collection
+from host.workloads.inputs import VIDEO_SUFFIXES, LeftOut, each_frame, is_collection, shape_levels
 from target_sim.errors import InputError
 
-VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv", ".gif")
 MAX_FRAMES = 5000
 WORKING_SIDE = 320
 
 
 class Recording(NamedTuple):
     path: Path
-    read: Callable[[], np.ndarray]
+    read: Callable[[LeftOut], np.ndarray]
     """Grey frames, scaled down to WORKING_SIDE."""
 
 
@@ -36,21 +35,19 @@ def _stack(frames: Iterable[np.ndarray], stated: int) -> np.ndarray:
             raise InputError(f"frame {len(kept) + 1} differs in size from the first")
         size = np.maximum(np.array(shape[::-1]) * min(max(shape), WORKING_SIDE) // max(shape), 1)
         kept.append(cv2.resize(frame, size.tolist(), interpolation=cv2.INTER_AREA))
-    if not kept:
-        raise InputError("no walker: the recording has no frames")
     return np.array(kept)
 
 
-def _read_file(path: Path) -> np.ndarray:
+def _read_file(path: Path, left_out: LeftOut) -> np.ndarray:
     if path.suffix.lower() in IMAGE_SUFFIXES:
         read_image(path)
         raise InputError("less than one gait cycle: this is a single image", fix="Give the folder of frames.")
     video = Video(path, grey=True)
-    return _stack(video, video.stated_frames)
+    return _stack(each_frame(video, left_out), video.stated_frames)
 
 
-def _read_frames(images: Images, names: list[str]) -> np.ndarray:
-    return _stack((images.read(name, grey=True) for name in names), len(names))
+def _read_frames(images: Images, names: list[str], _: LeftOut) -> np.ndarray:
+    return _stack((shape_levels(images.pixels(name), grey=True) for name in names), len(names))
 
 
 def each_recording(path: Path, only: str = "*") -> Iterator[Recording]:

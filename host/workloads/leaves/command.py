@@ -9,12 +9,13 @@ import click
 import numpy as np
 
 from host.readers import read_image, write_image
-from host.workloads import commands
+from host.workloads import commands, inputs
 from host.workloads.leaves import kernels, model, training
 from host.workloads.leaves.marks import read_marks
 from host.workloads.model_files import load_model, save_model
 from host.workloads.targets import Target
 from target_sim.errors import InputError
+from target_sim.inputs.images import eight_bit, read_pixels
 from target_sim.report.document import Document, Section, Table
 
 CHECKED_PIXELS = 4096
@@ -37,13 +38,16 @@ def draw(image: np.ndarray, labels: np.ndarray, colours: np.ndarray, caption: st
     if np.ptp(colours, 0).max() < 64:
         # A mask of class numbers is all but black.
         colours = np.repeat(np.linspace(0, 255, len(colours), dtype=np.uint8)[:, None], 3, 1)
-    return commands.tile(np.hstack([image, colours[labels]]), caption, 640)
+    step = max(labels.shape) // 1280 + 1
+    return commands.tile(np.hstack([image[::step, ::step], colours[labels[::step, ::step]]]), caption, 640)
 
 
 @command.command()
 @click.argument("image", type=commands.FILE)
 @click.option(
-    "--scribbles", type=commands.FILE, help="Strokes in a colour a class, on a blank sheet or on IMAGE."
+    "--scribbles",
+    type=commands.FILE,
+    help="Strokes in a colour a class, on a blank or clear sheet, or on IMAGE.",
 )
 @click.option("--mask", type=commands.FILE, help="Every pixel in its class's colour.")
 @click.option(
@@ -76,8 +80,8 @@ def train(
     commands.keep_inputs([output], [image, marks])
     pixels = read_image(image)
     kind: model.Kind = "gaussian" if kernel == "rbf" else "polynomial"
-    with commands.about(marks):
-        labels, colours = read_marks(pixels, read_image(marks), scribbles is not None, ignore)
+    with inputs.about(marks):
+        labels, colours = read_marks(pixels, read_pixels(marks), scribbles is not None, ignore)
         chosen = model.sample(pixels, labels, samples, seed)
         fitted = model.fit(*chosen, method, swarm, kind, penalty or training.DEFAULT_PENALTY, seed)
     segmenter = model.Segmenter(*fitted, colours)
@@ -110,7 +114,7 @@ def train(
 
 def _write_mask(folder: Path, image: Path, mask: np.ndarray, taken: set[Path]) -> str:
     """Named after the image, with a number if an earlier image had the same name."""
-    names = (folder / f"{image.stem}{f'-{n}' * (n > 1)}.mask.png" for n in range(1, len(taken) + 2))
+    names = (folder / f"{image.stem}{f'-{n}' * (n > 1)}.segmented.png" for n in range(1, len(taken) + 2))
     path = next(name for name in names if name not in taken)
     taken.add(path)
     try:
@@ -124,7 +128,9 @@ def _write_mask(folder: Path, image: Path, mask: np.ndarray, taken: set[Path]) -
 @command.command()
 @click.argument("model_file", metavar="MODEL", type=commands.FILE)
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=commands.FILE)
-@click.option("--masks", type=commands.FILE, metavar="DIR", help="Write each result here, as NAME.mask.png.")
+@click.option(
+    "--masks", type=commands.FILE, metavar="DIR", help="Write each result here, as NAME.segmented.png."
+)
 @click.option("--published", is_flag=True, help="Evaluate the SVM at every pixel, with no colour table.")
 @click.option(
     "--table-bits",
@@ -139,7 +145,7 @@ def segment(
     model_file: Path, images: tuple[Path, ...], masks: Path | None, published: bool, table_bits: int, only: str,
     target: Target,
 ) -> commands.Outcome:  # fmt: skip
-    """Give every pixel a class. An IMAGE may be a folder or a zip."""
+    """Give every pixel a class. An IMAGE may be a video, a folder or a zip."""
     segmenter = load_model(model_file, model.Segmenter, "leaves")
     svm, names = segmenter.svm, _names(segmenter)
     if not published:
@@ -148,7 +154,9 @@ def segment(
     results, rows = [], []
     tiles: list[np.ndarray] = []
     taken: set[Path] = set()
-    for path, pixels in commands.each_image(images, only):
+    left_out = inputs.LeftOut()
+    for path, stored in inputs.each_image(images, only, left_out):
+        pixels = eight_bit(stored, grey=False)
         labels, run = (
             kernels.classify(svm, pixels, target) if published else kernels.look_up(table, pixels, target)
         )
@@ -156,7 +164,7 @@ def segment(
         checked = np.random.default_rng(0).integers(labels.size, size=CHECKED_PIXELS)
         exact = svm.scores(model.colour_features(pixels.reshape(-1, 3)[checked])).argmax(1)
         agreement = float((labels.ravel()[checked] == exact).mean())
-        written = _write_mask(masks, path, segmenter.colours[labels], taken) if masks else None
+        written = _write_mask(masks, path, segmenter.colours.take(labels, 0), taken) if masks else None
         figures = {
             "shares": dict(zip(names, shares, strict=True)),
             "agreement": agreement,
@@ -178,8 +186,10 @@ def segment(
         f"Leaves by the {method} method on {target}",
         f"Images segmented: {len(rows)}." + f" The masks are in {masks}." * bool(masks),
         notes + [f"Filling the colour table takes {commands.shown_seconds(setup)} more, once."] * bool(setup),
-        [Section("Share of each class", [Table(["image", *names, "agreement", "time"], rows)])],
+        [
+            Section("Share of each class", [Table(["image", *names, "agreement", "time"], rows)]),
+            *left_out.sections(),
+        ],
     )
-    return commands.Outcome(
-        summary, {"method": method, **asdict(target), "setup_seconds": setup, "images": results}, tiles
-    )
+    data = {"setup_seconds": setup, "images": results, "skipped": left_out.causes()}
+    return commands.Outcome(summary, {"method": method, **asdict(target), **data}, tiles)
