@@ -4,10 +4,13 @@
 #include <ts_fixed.h>
 
 #ifndef TABLE_BITS
-#define TABLE_BITS 6
+#define TABLE_BITS 6 /* of each channel */
+#endif
+#ifndef LABEL_BITS
+#define LABEL_BITS 1 /* 1, 2 or 4: packed, the table for two classes is 32 KiB and stays on a DSP's chip */
 #endif
 
-enum { MAX_CLASSES = 16, BLOCK = 64, DROPPED_BITS = 8 - TABLE_BITS };
+enum { MAX_CLASSES = 16, BLOCK = 64, DROPPED_BITS = 8 - TABLE_BITS, CELLS_A_BYTE = 8 / LABEL_BITS };
 
 /* A polynomial's terms are thousands of times their sum, so in fixed point it needs words twice as wide. */
 #ifdef FIXED_POINT
@@ -121,16 +124,20 @@ void leaves_fill_table(const Svm *svm, uint8_t *table)
     enum { CELL = 1 << DROPPED_BITS };
     for (int r = CELL / 2; r < 256; r += CELL)
         for (int g = CELL / 2; g < 256; g += CELL)
-            for (int b = CELL / 2; b < 256; b += CELL)
-                *table++ = classify(svm, r, g, b);
+            for (int b = CELL / 2; b < 256;) {
+                int labels = 0;
+                for (int bit = 0; bit < 8; bit += LABEL_BITS, b += CELL)
+                    labels |= classify(svm, r, g, b) << bit;
+                *table++ = (uint8_t)labels;
+            }
 }
 
 /* Each argument holds its channel in its low byte. */
 TS_INLINE uint32_t look_up(const uint8_t *table, uint32_t r, uint32_t g, uint32_t b)
 {
-    enum { LOW = (1 << TABLE_BITS) - 1 };
-    return table[(r >> DROPPED_BITS & LOW) << 2 * TABLE_BITS | (g >> DROPPED_BITS & LOW) << TABLE_BITS |
-                 (b >> DROPPED_BITS & LOW)];
+    enum { LOW = (1 << TABLE_BITS) - 1, ROW_BYTES = (1 << TABLE_BITS) / CELLS_A_BYTE };
+    uint32_t row = (r >> DROPPED_BITS & LOW) << TABLE_BITS | (g >> DROPPED_BITS & LOW), cell = b >> DROPPED_BITS & LOW;
+    return table[row * ROW_BYTES + cell / CELLS_A_BYTE] >> cell % CELLS_A_BYTE * LABEL_BITS & ((1 << LABEL_BITS) - 1);
 }
 
 typedef uint32_t __attribute__((may_alias)) word;

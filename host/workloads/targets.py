@@ -55,6 +55,8 @@ class Target:
 HOST = Target()
 A15 = Target("xu4-a15")
 TIMED = (A15, Target("xu4-a15", False), Target("xu4-a7"), Target("c6201"), Target("c6201", False))
+INTEGER = tuple(target for target in TIMED if target.fixed)
+"""For kernels that are the same in both builds."""
 
 
 def data_set(data: Path | None, name: str) -> Images | None:
@@ -86,6 +88,12 @@ def time_claims(
             time_claim(f"{stem}{name}.seconds", paper, seconds(target), f"{basis}: {target}, {data}", note)
         )
     return rows
+
+
+def clearly_above(these: np.ndarray, those: np.ndarray) -> bool:
+    """Paired samples whose mean difference is more than two of its standard errors."""
+    gains = these - those
+    return bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def finding(

@@ -66,9 +66,11 @@ def test_kernels_label_pixels_as_numpy_does(scene, samples, method, kind, fixed)
     assert (labels.ravel() != expected).mean() < (0.002 if fixed else 0.0002)
 
 
-@pytest.mark.parametrize("bits", [5, 6])
-def test_the_table_holds_the_class_of_each_cells_centre(scene, samples, bits):
-    fitted, cell = model.fit(*samples)[0], 256 >> bits
+@pytest.mark.parametrize(("bits", "classes"), [(6, 2), (6, 3), (5, 9)])
+def test_the_table_holds_the_class_of_each_cells_centre(scene, bits, classes):
+    bands = np.argsort(np.argsort(scene.image[..., 2], None)) * classes // scene.truth.size
+    fitted, cell = model.fit(*model.sample(scene.image, bands, 20))[0], 256 >> bits
+    assert kernels.classify(fitted, scene.image)[0].max() == classes - 1
     centres = scene.image // cell * cell + cell // 2
     assert (experiments.segment(fitted, scene.image, bits=bits) == kernels.classify(fitted, centres)[0]).all()
 
@@ -133,10 +135,13 @@ def test_bad_input_names_its_cause(scene, samples):
         model.fit(np.tile(samples[0], (2, 1)), np.tile(samples[1], 2), "dense", penalty=1e18)
 
 
+@BUILDS
 @pytest.mark.parametrize("board", ["xu4-a15", "c6201"])
-def test_the_boards_give_the_hosts_labels(scene, samples, board):
-    fitted, target, strip = model.fit(*samples)[0], Target(board), scene.image[45:52]
-    assert (kernels.classify(fitted, strip, target)[0] == kernels.classify(fitted, strip)[0]).all()
+def test_the_boards_give_the_hosts_labels(scene, samples, board, fixed):
+    fitted = model.fit(samples[0][:80], samples[1][:80])[0]
+    target, host, row = Target(board, fixed), Target(fixed=fixed), scene.image[50]
+    assert (kernels.classify(fitted, row, target)[0] == kernels.classify(fitted, row, host)[0]).all()
     table = kernels.fill_table(fitted)[0]
     assert (kernels.look_up(table, scene.image, target)[0] == kernels.look_up(table, scene.image)[0]).all()
-    assert (kernels.fill_table(fitted, target, 4)[0] == kernels.fill_table(fitted, bits=4)[0]).all()
+    if fixed:
+        assert (kernels.fill_table(fitted, target, 4)[0] == kernels.fill_table(fitted, bits=4)[0]).all()

@@ -19,7 +19,7 @@ from host.workloads.fingertips.objectives import (
     thin_parts,
     widest_disc,
 )
-from host.workloads.targets import HOST, Target
+from host.workloads.targets import HOST, Target, clearly_above
 
 FIRST_TEST_HAND = 100
 """Lower seeds were looked at while the solvers were written."""
@@ -46,9 +46,7 @@ class Trial:
         return float(self.errors.mean())
 
     def beats(self, other: "Trial") -> bool:
-        """By more than two standard errors of the difference, paired by hand."""
-        gains = other.errors.mean(1) - self.errors.mean(1)
-        return bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+        return clearly_above(other.errors.mean(1), self.errors.mean(1))
 
 
 def rendered_hands(count: int, forearm: bool = False) -> list[Hand]:

@@ -13,7 +13,7 @@ from host.workloads.gait import experiments, kernels, model, network, silhouette
 from host.workloads.gait.experiments import Passes
 from host.workloads.gait.rendered import render_walk
 from host.workloads.gait.walks import find_walks
-from host.workloads.targets import TIMED, Target, data_set, finding, time_claims
+from host.workloads.targets import INTEGER, Target, data_set, finding, time_claims
 from target_sim.errors import InputError
 
 PAPER_MATCH = 0.97125
@@ -71,9 +71,10 @@ def _network_claims(passes: Passes, rows: np.ndarray, what: str) -> Iterator[Cla
 def _other_clothes_claims(known: Passes, rows: np.ndarray, probes: Passes) -> Iterator[Claim]:
     basis = f"host: trained on KTH d1, tested on the {len(probes.walks) + len(probes.refused)} passes of d3"
     answers = experiments.nearest_people(known, probes)
-    even = probes.accuracy(answers, slice(1, None, 2))
+    odd, even = (probes.accuracy(answers, slice(first, None, 2)) for first in (0, 1))
     note = (
-        f"{LOOKED_AT_D3} The even-numbered people, left out of our comparison of variants, score {even:.1%}. "
+        f"{LOOKED_AT_D3} The odd-numbered people, on whom we compared variants, score {odd:.1%}, and the "
+        f"even-numbered {even:.1%}. "
         f"Passes with no gait cycle count as errors: {len(probes.refused)}."
     )
     yield finding("gait.other-clothes.accuracy", probes.accuracy(answers), "fraction", basis, note)
@@ -99,14 +100,13 @@ def _time_claims(passes: Passes, what: str, video: Path | None) -> Iterator[Clai
     frames = np.array(list(Video(video, grey=True))) if video else probe.masks * 100 + 50
     sample, frame = silhouettes.background_frames(frames), frames[len(frames) // 3]
     empty, what = silhouettes.background(sample), f"160x120 frames of {'KTH' if video else 'rendered'} video"
-    integer = tuple(target for target in TIMED if target.fixed)
     yield from time_claims(
         "gait.silhouette", lambda target: kernels.silhouette(frame, empty, target)[1].seconds, what,
-        note="Subtraction and morphology, a frame.", targets=integer,
+        note="Subtraction and morphology, a frame.", targets=INTEGER,
     )  # fmt: skip
     yield from time_claims(
         "gait.background", lambda target: kernels.background(sample, target)[1].seconds, what,
-        note=f"Set-up: the median of {len(sample)} frames.", targets=integer,
+        note=f"Set-up: the median of {len(sample)} frames.", targets=INTEGER,
     )  # fmt: skip
 
 

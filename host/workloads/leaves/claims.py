@@ -8,17 +8,29 @@ import cv2
 import numpy as np
 
 from host.readers import Images
-from host.workloads.claims import ACCURACY_TOLERANCE, Claim
+from host.workloads.claims import Claim
 from host.workloads.leaves import experiments, kernels
 from host.workloads.leaves.experiments import Scene
 from host.workloads.leaves.model import UNMARKED
-from host.workloads.targets import A15, HOST, TIMED, Target, data_set, finding, time_claims
+from host.workloads.leaves.svm import Svm
+from host.workloads.targets import (
+    A15,
+    INTEGER,
+    TIMED,
+    Target,
+    clearly_above,
+    data_set,
+    finding,
+    time_claims,
+)
 
 FRAME = (640, 480)
 COMPARED_SCENES = 8
 STRIDE = 151
 """The SVM at every pixel is timed on one pixel in this many."""
-SMALL_TABLE_BITS = 5
+SETUP_TARGETS = (A15, Target("xu4-a15", False), Target("c6201"))
+"""Emulated floats on the C6201 would take too long to simulate."""
+HALVINGS = 5
 GRABCUT_BASELINES = {1: 0.622, 2: 0.671}
 
 
@@ -48,13 +60,9 @@ def grabcut_scenes(images: Images, strokes: int) -> Iterator[Scene]:
         yield Scene(image, marks, np.select([mask == 0, mask == 255], [0, 1], UNMARKED))
 
 
-def mean_iou(
-    scenes: Iterator[Scene] | list[Scene], target: Target = HOST, bits: int = kernels.TABLE_BITS
-) -> float:
+def mean_iou(scenes: Iterator[Scene] | list[Scene]) -> float:
     """Our method, trained for each image on 100 marked pixels of each class."""
-    labelled = (
-        (experiments.segment(experiments.train_on(s), s.image, target, bits), s.truth) for s in scenes
-    )
+    labelled = ((experiments.segment(experiments.train_on(s), s.image), s.truth) for s in scenes)
     return float(np.mean([experiments.iou(*pair) for pair in labelled]))
 
 
@@ -65,9 +73,6 @@ def _iou_claims(scenes: list[Scene], what: str, stem: str) -> Iterator[Claim]:
     )
     note = "The fixed-point table kernel that leaves.best.seconds times. scikit-learn's SVC scores 0.989 on the coffee."
     yield finding(f"{stem}.iou", mean_iou(two), "fraction", basis, note)
-    yield finding(
-        f"{stem}.small-table.iou", mean_iou(two, bits=SMALL_TABLE_BITS), "fraction", basis, "A 32 KiB table."
-    )
     spotted = [scene for scene in scenes if (scene.truth == 2).any()]
     labelled = [(experiments.segment(experiments.train_on(s), s.image), s.truth) for s in spotted]
     ious = np.mean([[experiments.iou(*pair, label) for label in range(3)] for pair in labelled], 0)
@@ -78,51 +83,39 @@ def _iou_claims(scenes: list[Scene], what: str, stem: str) -> Iterator[Claim]:
 def _comparison_claims(name: str, splits: list[experiments.Split], what: str) -> Iterator[Claim]:
     scores = experiments.compare(splits)
     theirs, basis = scores["sparse+swarm"], f"host: {what}"
-    for figure, field, unit, style, claim in (
-        ("accuracy", "accuracy", "fraction", ".3f", "the most accurate"),
-        ("training.seconds", "training_seconds", "s", ".2g", "the fastest to train"),
-        ("vectors", "vectors", "vectors", ".0f", "the fastest in use"),
+    most_accurate = clearly_above(theirs.accuracies, scores["standard"].accuracies) and not any(
+        clearly_above(other.accuracies, theirs.accuracies) for other in scores.values()
+    )
+    for figure, unit, style, claim in (
+        ("accuracy", "fraction", ".4f", "the most accurate"),
+        ("training_seconds", "s", ".2g", "the fastest to train"),
+        ("vectors", "vectors", ".0f", "the fastest in use"),
     ):
-        values = {variant: getattr(score, field) for variant, score in scores.items()}
-        ours = getattr(theirs, field)
-        holds = (
-            ours >= max(values.values()) - ACCURACY_TOLERANCE / 10
-            if field == "accuracy"
-            else ours <= min(values.values())
-        )
+        values = {variant: getattr(score, figure) for variant, score in scores.items()}
+        ours = getattr(theirs, figure)
+        holds = most_accurate if figure == "accuracy" else ours <= min(values.values())
         listed = ", ".join(f"{variant} {value:{style}}" for variant, value in values.items())
-        yield finding(
-            f"leaves.{name}.{figure}",
-            ours,
-            unit,
-            basis,
-            f"The paper: sparse+swarm is {claim}. Here {listed}.",
-            holds,
-        )
+        note = f"The paper: sparse+swarm is {claim}. Here {listed}."
+        yield finding(f"leaves.{name}.{figure.replace('_', '.')}", ours, unit, basis, note, holds)
+
+
+def _table_claims(svm: Svm, frame: np.ndarray, what: str) -> Iterator[Claim]:
+    table = kernels.fill_table(svm)[0]
+    yield from time_claims(
+        "leaves.best", lambda target: kernels.look_up(table, frame, target)[1].seconds, what, targets=INTEGER,
+        note=f"RGB to labels through a table of {table.size >> 10} KiB, cold caches. The paper's times are lost.",
+    )  # fmt: skip
+    yield from time_claims(
+        "leaves.best.setup", lambda target: kernels.fill_table(svm, target)[1].seconds,
+        f"{len(svm.vectors)} vectors", note="Filling that table, once for each model.",
+        targets=SETUP_TARGETS,
+    )  # fmt: skip
 
 
 def _time_claims(trained: Scene, other: Scene, what: str) -> Iterator[Claim]:
     frame, best = cv2.resize(other.image, FRAME), experiments.train_on(trained)
     what = f"a 640x480 frame of {what} not used in training"
-    integer = tuple(target for target in TIMED if target.fixed)
-    for stem, bits, targets in (
-        ("best", kernels.TABLE_BITS, integer),
-        ("small-table", SMALL_TABLE_BITS, integer[::2]),
-    ):
-        table = kernels.fill_table(best, bits=bits)[0]
-
-        def look_up(target: Target, table: np.ndarray = table) -> float:
-            return kernels.look_up(table, frame, target)[1].seconds
-
-        def fill(target: Target, bits: int = bits) -> float:
-            return kernels.fill_table(best, target, bits)[1].seconds
-
-        note = f"RGB to labels through a table of {table.size >> 10} KiB, cold caches. The paper's times are lost."
-        yield from time_claims(f"leaves.{stem}", look_up, what, note=note, targets=targets)
-        note = "Filling that table, once for each model."
-        yield from time_claims(
-            f"leaves.{stem}.setup", fill, f"{len(best.vectors)} vectors", note=note, targets=integer[::2]
-        )
+    yield from _table_claims(best, frame, what)
     pixels = frame.reshape(-1, 3)[::STRIDE]
     for stem, method, targets in (
         ("published", "sparse", TIMED),
@@ -131,7 +124,7 @@ def _time_claims(trained: Scene, other: Scene, what: str) -> Iterator[Claim]:
     ):
         svm = experiments.train_on(trained, method, swarm=True)
 
-        def classify(target: Target, svm: experiments.Svm = svm) -> float:
+        def classify(target: Target, svm: Svm = svm) -> float:
             return kernels.classify(svm, pixels, target)[1].seconds * FRAME[0] * FRAME[1] / len(pixels)
 
         note = f"The swarm-tuned {method} SVM at every pixel: {len(svm.vectors)} vectors."
@@ -168,6 +161,8 @@ def claims(data: Path | None) -> list[Claim]:
     found += _comparison_claims("images", list(map(experiments.pixel_split, two)), f"{len(two)} {what}")
     for name in "breast_cancer", "iris":
         found += _comparison_claims(
-            name.replace("_", "-"), experiments.classic_splits(name, 3), f"3 halvings of UCI {name}"
+            name.replace("_", "-"),
+            experiments.classic_splits(name, HALVINGS),
+            f"{HALVINGS} halvings of UCI {name}",
         )
     return [*found, *_time_claims(two[0], two[1], what)]

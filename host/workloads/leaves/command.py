@@ -136,7 +136,7 @@ def _write_mask(folder: Path, image: Path, mask: np.ndarray, taken: set[Path]) -
     "--table-bits",
     type=click.IntRange(4, 7),
     default=kernels.TABLE_BITS,
-    help="For each channel; 5 fits a DSP's RAM [6].",
+    help=f"Of each channel; 5 keeps up to 16 classes on a DSP's chip [{kernels.TABLE_BITS}].",
 )
 @commands.only_option
 @commands.target_options

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from host.workloads.leaves import kernels, model
+from host.workloads.leaves import kernels, model, training
 from host.workloads.leaves.svm import Svm
-from host.workloads.targets import HOST, Target
 
 VARIANTS = [(method, swarm) for method in ("standard", "dense", "sparse") for swarm in (False, True)]
 SCORED_PIXELS = 8192
@@ -34,13 +33,18 @@ class Split:
 
 @dataclass(frozen=True)
 class Score:
-    accuracy: float
+    accuracies: np.ndarray
+    """One a split."""
     vectors: float
     """The time in use is proportional to this."""
     fit_seconds: float
     """Of the last fit alone."""
     training_seconds: float
     """With the swarm's search, if any."""
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.accuracies.mean())
 
 
 def render_leaf(seed: int, width: int = 512, height: int = 256) -> Scene:
@@ -63,8 +67,8 @@ def train_on(scene: Scene, method: str = "reduced", swarm: bool = False) -> Svm:
     return model.fit(*model.sample(scene.image, scene.marks), method, swarm)[0]
 
 
-def segment(svm: Svm, image: np.ndarray, target: Target = HOST, bits: int = kernels.TABLE_BITS) -> np.ndarray:
-    return kernels.look_up(kernels.fill_table(svm, target, bits)[0], image, target)[0]
+def segment(svm: Svm, image: np.ndarray, bits: int = kernels.TABLE_BITS) -> np.ndarray:
+    return kernels.look_up(kernels.fill_table(svm, bits=bits)[0], image)[0]
 
 
 def iou(labels: np.ndarray, truth: np.ndarray, label: int = 1) -> float:
@@ -104,11 +108,11 @@ def score(splits: Sequence[Split], method: str, swarm: bool, kind: model.Kind = 
         start = time.process_time()
         svm, penalty = model.fit(split.features, split.labels, method, swarm, kind)
         tuned = time.process_time()
-        model.training.TRAINERS[method](split.features, split.labels, svm.kernel, penalty)
+        training.TRAINERS[method](split.features, split.labels, svm.kernel, penalty)
         fit_seconds = time.process_time() - tuned
         accuracy = (svm.scores(split.test_features).argmax(1) == split.test_labels).mean()
         rows.append((accuracy, len(svm.vectors), fit_seconds, tuned - start if swarm else fit_seconds))
-    return Score(*np.mean(rows, 0).tolist())
+    return Score(np.array(rows)[:, 0], *np.mean(rows, 0)[1:].tolist())
 
 
 def compare(splits: Sequence[Split], kind: model.Kind = "gaussian") -> dict[str, Score]:

@@ -10,6 +10,7 @@ from host.workloads.leaves.svm import Svm
 from host.workloads.targets import HOST, Target
 
 TABLE_BITS = 6
+"""Of each channel."""
 _CUBE_CORNERS = 255 * (np.arange(8)[:, None] >> np.arange(3) & 1) @ OPPONENT.T
 
 
@@ -68,21 +69,24 @@ def _label(program: Any, function: str, model: Any, image: np.ndarray) -> tuple[
     return labels, program.call(function, model, np.ascontiguousarray(image), labels, labels.size)
 
 
+def _program(target: Target, bits: int = TABLE_BITS, label_bits: int = 1) -> Any:
+    return target.program("leaves", TABLE_BITS=bits, LABEL_BITS=label_bits)
+
+
 def classify(svm: Svm, image: np.ndarray, target: Target = HOST) -> tuple[np.ndarray, Any]:
     """Labels from the SVM at every pixel, and the run."""
-    return _label(
-        target.program("leaves", TABLE_BITS=TABLE_BITS), "leaves_classify", svm_struct(svm, target), image
-    )
+    return _label(_program(target), "leaves_classify", svm_struct(svm, target), image)
 
 
 def fill_table(svm: Svm, target: Target = HOST, bits: int = TABLE_BITS) -> tuple[np.ndarray, Any]:
-    table = np.zeros((1 << bits,) * 3, np.uint8)
-    return table, target.program("leaves", TABLE_BITS=bits).call(
-        "leaves_fill_table", svm_struct(svm, target), table
-    )
+    """The table is indexed by red, green and then blue, whose labels are packed into bytes."""
+    label_bits, side = next(width for width in (1, 2, 4) if len(svm.biases) <= 1 << width), 1 << bits
+    table = np.zeros((side, side, side * label_bits // 8), np.uint8)
+    return table, _program(target, bits, label_bits).call("leaves_fill_table", svm_struct(svm, target), table)
 
 
 def look_up(table: np.ndarray, image: np.ndarray, target: Target = HOST) -> tuple[np.ndarray, Any]:
+    side, _, row_bytes = table.shape
     return _label(
-        target.program("leaves", TABLE_BITS=len(table).bit_length() - 1), "leaves_look_up", table, image
+        _program(target, side.bit_length() - 1, 8 * row_bytes // side), "leaves_look_up", table, image
     )
