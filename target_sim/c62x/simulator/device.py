@@ -38,12 +38,11 @@ class Model:
     """The compiled functions that Python calls. Each takes the state's address first."""
 
     def __init__(self) -> None:
-        roots = cpu.run, tally.gather, spans.restore, spans.mark_loaded, control.refresh, transfers.finish
-        self.library = Library([*roots, emif.configure], _SOURCES)
-        self.run, self.gather, self.restore, self.mark_loaded, self.refresh, self.finish = map(
-            self.library.function, roots
-        )
-        self.configure_emif = self.library.function(emif.configure)
+        running = cpu.run, control.refresh, transfers.finish, tally.spread, tally.gather
+        setting_up = spans.restore, spans.mark_loaded, emif.configure
+        self.library = Library([*running, *setting_up], _SOURCES)
+        self.run, self.refresh, self.finish, self.spread, self.gather = map(self.library.function, running)
+        self.restore, self.mark_loaded, self.configure_emif = map(self.library.function, setting_up)
 
 
 model = cache(Model)

@@ -19,11 +19,13 @@ from target_sim.errors import ArgumentError
 from target_sim.image import Image
 
 MAX_TRACE_CYCLES = 100_000
-_SLICE_CYCLES = 5_000_000
+_SLICE_CYCLES = 2_000_000
 """Between chances for Python's signal handlers and the progress bar."""
 _TRACE_MARGIN_CYCLES = 1_000_000
 """More than translated code can run past the cycle at which it is to stop."""
 _MAX_CALLERS = 32
+_SLOW_CALL_TICKS, _EAGERNESS = 100_000, 16
+"""After two calls that each interpret that many cycles more are likely, so code is translated that much sooner."""
 
 
 class C62xEngine:
@@ -33,7 +35,7 @@ class C62xEngine:
         self._state, self._model = device.state, device.model
         self._code = Code(device, image)
         self._translator = Translator(device, self._code)
-        self._hot_count = HOT_COUNT
+        self._hot_count, self._slow_calls = HOT_COUNT, 0
         self._spans: tuple[Span, ...] = ()
         self._data_page = next((s.address for s in [image.find("__c6xabi_DSBT_BASE")] if s), 0)
         self._tally = device.address + state.State.tally.offset  # type: ignore[attr-defined]
@@ -50,7 +52,7 @@ class C62xEngine:
         window = _trace_window(call.settings.get("trace"))
         self._device.set_clock(_clock_hz(call.settings.get("clock"), self._board))
         registers = self._enter(call)
-        start, trace = s.cycle, []
+        start, first_tick, trace = s.cycle, s.tick, []
         try:
             if window:
                 trace = self._trace(call, start, *window)
@@ -66,6 +68,10 @@ class C62xEngine:
                 error.callers = self._callers()
             self._abandon()
             raise
+        if s.tick - first_tick >= _SLOW_CALL_TICKS:
+            self._slow_calls += 1
+            if self._slow_calls == 2 and self._hot_count < NEVER:
+                self._hot_count //= _EAGERNESS
         s.cycle, finished = end, s.cycle
         rows = self._model.gather(address)
         s.cycle = finished

@@ -245,9 +245,9 @@ def _invalidate_l1p(s: State, address: int) -> None:
 
 
 @inline
-def snoop(s: State, t: Transfer) -> None:
+def snoop(s: State, t: Transfer, ahead_bytes: int) -> None:
     """The chip keeps L1 coherent with transfers in L2 RAM, and does nothing for external memory."""
-    source, target = t.source.address, t.target.address
+    source, target = t.source.address + ahead_bytes, t.target.address + ahead_bytes
     if t.source.window.kind == INTERNAL:
         index = _find_l1d(s, source)
         if index >= 0:

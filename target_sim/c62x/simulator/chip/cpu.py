@@ -124,6 +124,7 @@ def _resolve(s: State) -> int:
         if previous:
             s.edges[previous].next, edge.next, source.edge = edge.next, source.edge, number
         s.packet = edge.packet
+        edge.count += 1
         follow(s, number)
     else:
         s.packet = source.next
@@ -141,7 +142,6 @@ def fall_through(s: State, packet: Packet) -> None:
 @inline
 def follow(s: State, number: int) -> None:
     edge = s.edges[number]
-    edge.count += 1
     if edge.may_return:
         come_back(s, edge, s.cycle + memory.ahead())
     if edge.may_call:
@@ -240,7 +240,8 @@ def _run_translated(s: State, packet: Packet) -> int:
     for position in range(node.item_count):
         item = s.items[node.first_item + position]
         live = item.certain or s.in_flight_flags[position]
-        operations.post(s, s.ops[item.writer], item.register, s.in_flight_values[position], item.delay, live)
+        value = s.in_flight_values[position] if item.value < 0 else item.value
+        operations.post(s, s.ops[item.writer], item.register, value, item.delay, live)
     s.packet, s.shadow = node.packet, s.tick + node.shadow
     return 1
 

@@ -41,9 +41,16 @@ def _close_rows(s: State) -> None:
 @inline
 def row_cycles(s: State, address: int, at: int) -> int:
     """What an access to SDRAM costs beyond one to an open row."""
-    if at < s.refresh_at and s.open_rows[address >> 24 & 3] == (address >> s.row_bits) + 1:
+    if at < s.refresh_at and open_bytes(s, address):
         return 0
     return _open_row(s, address, at)
+
+
+@inline
+def open_bytes(s: State, address: int) -> int:
+    """From an address to the end of its row, or 0 if that row is closed."""
+    following = (address >> s.row_bits) + 1
+    return (following << s.row_bits) - address if s.open_rows[address >> 24 & 3] == following else 0
 
 
 def _open_row(s: State, address: int, at: int) -> int:

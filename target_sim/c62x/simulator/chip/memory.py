@@ -1,11 +1,12 @@
 """The CPU's loads, stores and fetches."""
 
 from target_sim.c62x.simulator.chip import caches, emif, peripherals, transfers
-from target_sim.c62x.simulator.chip.control import fail, stall
+from target_sim.c62x.simulator.chip.control import fail
 from target_sim.c62x.simulator.chip.spans import covers, locate, mark_page, mark_written, settle
 from target_sim.c62x.simulator.chip.state import (
     BANK,
     CACHE,
+    DATA_RAM_PAGE,
     FETCH,
     FREEZE,
     INTERNAL,
@@ -21,9 +22,8 @@ from target_sim.c62x.simulator.chip.state import (
     Packet,
     State,
 )
-from target_sim.c62x.simulator.native.subset import below, inline, poke, rotate_right
+from target_sim.c62x.simulator.native.subset import below, inline, outline, poke, rarely, rotate_right
 
-_DATA_RAM_PAGE = 0x8000
 _NO_ADDRESS = 0x7FFF_0000
 
 
@@ -51,15 +51,43 @@ def reach(s: State, op: Op, address: int, size_bytes: int, is_store: int, value:
 def check_banks(s: State, op: Op, partner: Op, address: int, live: int) -> None:
     """Two accesses of one packet to one bank of the C6201's data RAM cost a cycle (SPRU577 1.4.6)."""
     if op.partner > 0:
-        s.first_address = address if live else _NO_ADDRESS
+        keep_first_address(s, address if live else _NO_ADDRESS)
         return
-    clash = transfers.same_bank(address, s.first_address, max(op.size_bytes, partner.size_bytes))
-    if clash and live and address >> 16 == _DATA_RAM_PAGE:
-        op.conflicts += 1
-        stall(s, op, BANK, 1)
+    # Bit 15 picks the block, and bits 2:1 one of four 16-bit banks.
+    bits = 0xFFFF_8004 if max(op.size_bytes, partner.size_bytes) == 4 else 0xFFFF_8006
+    if rarely(not (address ^ first_address(s)) & bits and live):
+        on_chip = address >> 16 == DATA_RAM_PAGE
+        op.conflicts += on_chip
+        s.cycle += on_chip
+
+
+@inline
+def keep_first_address(s: State, address: int) -> None:
+    s.first_address = address
+
+
+@inline
+def first_address(s: State) -> int:
+    """Of the packet's two accesses. Translated code has no need to store it."""
+    return s.first_address
 
 
 def access(s: State, op: Op, address: int, value: int, late_cycles: int) -> int:
+    """On chip and clear of every transfer, an access need not wait for the transfers to catch up."""
+    window, now = op.window, s.cycle + late_cycles
+    known = below(address - window.low, window.fast * op.size_bytes) and not address & op.size_bytes - 1
+    if now >= s.calm_until or not known or window.kind != INTERNAL or transfers.is_near(s, op, address):
+        return _access_in_turn(s, op, address, value, late_cycles)
+    if not s.cached:
+        transfers.note_bank_use(s, address, op.size_bytes, now)
+    elif op.is_store or s.l1d_recent[address >> caches.L1D_BITS & 63] != (address >> caches.L1D_BITS) + 1:
+        return _access_in_turn(s, op, address, value, late_cycles)
+    window.hits += 1
+    return address + window.host
+
+
+@outline
+def _access_in_turn(s: State, op: Op, address: int, value: int, late_cycles: int) -> int:
     window = op.window
     unknown = not covers(window, address, op.size_bytes) or address & op.size_bytes - 1
     if s.problem.code or (unknown and not _move_window(s, op, address)):
@@ -74,6 +102,7 @@ def access(s: State, op: Op, address: int, value: int, late_cycles: int) -> int:
     else:
         if s.active:
             transfers.check_race(s, op, address)
+            transfers.foresee_calm(s)
         if s.cached:
             _through_caches(s, op, address)
         elif window.kind == INTERNAL:
@@ -137,6 +166,7 @@ def settle_op(s: State, op: Op) -> None:
         s.pair_count += 1
     if at < 3 * s.pair_count:
         s.pairs[at + 2] += second.conflicts
+    second.stalls[BANK] += second.conflicts
     second.conflicts = 0
 
 

@@ -12,12 +12,16 @@ from target_sim.c62x.simulator.chip.state import (
 from target_sim.c62x.simulator.native.subset import copy, inline
 
 _PAGE_BYTES = 1 << PAGE_BITS
-_COPY_BYTES = 256
 
 
 @inline
 def covers(window: Window, address: int, size_bytes: int) -> bool:
     return window.low <= address <= window.low + window.size_bytes - size_bytes
+
+
+@inline
+def bytes_left(window: Window, address: int) -> int:
+    return window.low + window.size_bytes - address
 
 
 @inline
@@ -84,15 +88,19 @@ def mark_written(s: State, host: int, size_bytes: int) -> None:
         halt(s)
 
 
-def mark_loaded(s: State, host: int, size_bytes: int) -> None:
-    """Python has written these bytes, behind the caches' back and yet coherently."""
+def mark_run(s: State, host: int, size_bytes: int) -> None:
     end = host + size_bytes
     while host < end:
         part = min(end - host, _PAGE_BYTES - (host & _PAGE_BYTES - 1))
         mark_written(s, host, part)
         host += part
+
+
+def mark_loaded(s: State, host: int, size_bytes: int) -> None:
+    """Python has written these bytes, behind the caches' back and yet coherently."""
+    mark_run(s, host, size_bytes)
     if s.cached and s.cycle:
-        for number in range(end - size_bytes - s.memory >> 5, end + 31 - s.memory >> 5):
+        for number in range(host - s.memory >> 5, host + size_bytes + 31 - s.memory >> 5):
             s.chunks[number].dirty = s.chunks[number].stale = 0
 
 
@@ -101,9 +109,7 @@ def restore(s: State) -> None:
     for position in range(s.dirty_count):
         number = s.dirty_pages[position]
         s.pages[number].dirty = 0
-        for part in range(_PAGE_BYTES // _COPY_BYTES):
-            offset = (number << PAGE_BITS) + part * _COPY_BYTES
-            copy(s.memory + offset, s.pristine + offset, _COPY_BYTES)
+        copy(s.memory + (number << PAGE_BITS), s.pristine + (number << PAGE_BITS), _PAGE_BYTES)
         if s.cached:
             for chunk in range(number << PAGE_BITS - 5, number + 1 << PAGE_BITS - 5):
                 s.chunks[chunk].dirty = s.chunks[chunk].stale = 0

@@ -9,8 +9,12 @@ NEVER = 1 << 62
 WORD = 0xFFFF_FFFF
 PAGE_BITS = 12
 MAX_PACKETS, MAX_OPS, MAX_EDGES = 1 << 18, 1 << 19, 1 << 18
-MAX_NODES, MAX_ITEMS, MAX_IN_FLIGHT = 1 << 16, 1 << 18, 64
+MAX_NODES, MAX_ITEMS, MAX_STEPS, MAX_IN_FLIGHT = 1 << 17, 1 << 19, 1 << 19, 64
 MAX_SPANS, MAX_FRAMES, MAX_PAIRS, MAX_EVENTS, MAX_TRANSFERS = 1 << 16, 1 << 20, 256, 4096, 24
+
+BANK_USES = 512
+DATA_RAM_PAGE = 0x8000
+"""The upper half of every address in the C6201's data RAM."""
 
 B3, B15 = 19, 31
 PC, CONTROL, FLAGS, SAT = range(32, 36)
@@ -160,6 +164,19 @@ class Item(Record):
     register: int
     writer: int
     certain: int
+    value: int
+    """Negative if it is in `State.in_flight_values`."""
+
+
+@record
+class Step(Record):
+    """A packet on a path through translated code, which counts only the last step of each path."""
+
+    count: int
+    previous: int
+    packet: int
+    edge: int
+    extra_cycles: int
 
 
 @record
@@ -322,6 +339,8 @@ class State(Record):
     """No interrupt is taken before this cycle, which is at most `stop_at`."""
     direct: int
     """All ones while accesses on chip need no watching, else 0."""
+    calm_until: int
+    """Before this cycle no transfer begins, ends or holds up the CPU on chip."""
     first_address: int
 
     packet: int
@@ -397,6 +416,9 @@ class State(Record):
     poll_end: int
     poll_event: int
 
+    bank_uses: Annotated[list[int], BANK_USES]
+    """By cycle, in a ring: the cycle, and below it a bit for each bank of data RAM that the CPU used."""
+
     # The C6211.
     parameters: Annotated[list[int], 512]
     quick: Annotated[list[int], 8]
@@ -444,6 +466,7 @@ class State(Record):
     span_count: int
     packet_count: int
     edge_count: int
+    step_count: int
     dirty_count: int
     row_count: int
     instructions: int
@@ -462,6 +485,7 @@ class State(Record):
     edges: Annotated[list[Edge], MAX_EDGES]
     ops: Annotated[list[Op], MAX_OPS]
     items: Annotated[list[Item], MAX_ITEMS]
+    steps: Annotated[list[Step], MAX_STEPS]
     spans: Annotated[list[Span], MAX_SPANS]
     frames: Annotated[list[Frame], MAX_FRAMES]
     tally: Annotated[list[int], 7 * (MAX_PACKETS + MAX_OPS + MAX_EDGES + MAX_SPANS)]

@@ -13,6 +13,7 @@ PACKET, OP, EDGE, SPAN = range(4)
 def gather(s: State) -> int:
     """Gives the number of rows."""
     cpu.unwind(s, NEVER, s.cycle)
+    spread(s)
     s.row_count = s.instructions = 0
     for number in range(1, s.packet_count):
         packet = s.packets[number]
@@ -33,6 +34,18 @@ def gather(s: State) -> int:
     for number in range(8):
         s.queue[number].mask = 0
     return s.row_count
+
+
+def spread(s: State) -> None:
+    """Give the counts of translated paths to their packets and edges."""
+    for position in range(s.step_count):
+        step = s.steps[s.step_count - position]
+        if step.count:
+            s.steps[step.previous].count += step.count
+            s.packets[step.packet].count += step.count
+            s.packets[step.packet].extra_cycles += step.count * step.extra_cycles
+            s.edges[step.edge].count += step.count
+            step.count = 0
 
 
 @inline

@@ -4,9 +4,11 @@ Time catches up lazily: whatever could see a transfer or a timer first calls `ad
 """
 
 from target_sim.c62x.simulator.chip import caches, dma, edma, emif, peripherals
-from target_sim.c62x.simulator.chip.control import fail, log, refresh, schedule, stall
-from target_sim.c62x.simulator.chip.spans import covers, locate, mark_written, settle
+from target_sim.c62x.simulator.chip.control import fail, log, next_signal, refresh, schedule, stall
+from target_sim.c62x.simulator.chip.spans import bytes_left, covers, locate, mark_run, mark_written, settle
 from target_sim.c62x.simulator.chip.state import (
+    BANK_USES,
+    DATA_RAM_PAGE,
     DMA,
     INTERNAL,
     L2_IS_CACHE,
@@ -29,7 +31,7 @@ from target_sim.c62x.simulator.chip.state import (
     State,
     Transfer,
 )
-from target_sim.c62x.simulator.native.subset import inline, lowest_bit, peek, poke
+from target_sim.c62x.simulator.native.subset import copy, inline, lowest_bit, peek, poke
 
 
 @inline
@@ -178,8 +180,12 @@ def advance(s: State, now: int) -> None:
             peripherals.fire_timer(s, s.timers[0].fires_at > s.next_event)
         elif s.ending:
             _end_burst(s)
+        elif _is_held_off(s, s.transfers[s.moving], s.move_at, _next_banks(s.transfers[s.moving])):
+            s.move_at += 1
+            s.slip += 1
         else:
             _move(s, s.moving, s.transfers[s.moving])
+            _glide_on(s, s.transfers[s.moving], now)
         schedule(s)
 
 
@@ -197,20 +203,14 @@ def _end_burst(s: State) -> None:
 @inline
 def _move(s: State, number: int, t: Transfer) -> None:
     source, target, size_bytes = t.source, t.target, t.size_bytes
-    cycles = _element_cycles(s, t)
-    # The FIFO hides a few cycles lost to the CPU on the banks.
-    end = s.move_at - min(s.slip, s.mover.fifo_elements * cycles) + cycles
+    end = _element_end(s, s.move_at, s.slip, _element_cycles(s, t))
     after = s.move_at + 1
     s.mover_free, s.bursting = end, 1
     timing = 2 * target.window.kind + 1 if target.window.kind < INTERNAL else 2 * source.window.kind
     if timing >> 1 < INTERNAL:
         s.bus_free, s.bus_timing, s.bus_owner = end + s.timings[timing].hold_cycles, timing, number + 1
     _copy(s, t)
-    t.moved_bytes += size_bytes
-    t.elements -= 1
-    t.credit -= 1
-    source.window.hits += 1
-    target.window.hits += 1
+    _count(t, 1)
     source.address = source.address + (source.step if t.elements else source.jump) & WORD
     target.address = target.address + (target.step if t.elements else target.jump) & WORD
     if t.elements or t.frames > 1:
@@ -227,6 +227,67 @@ def _move(s: State, number: int, t: Transfer) -> None:
     else:
         s.move_at = max(end, after)
         s.slip = s.move_at - end
+
+
+@inline
+def _glide_on(s: State, t: Transfer, now: int) -> None:
+    """The middle of a burst between the chip and external memory, by rising addresses, can move in bulk."""
+    source, target = t.source, t.target
+    steady = s.bursting and not s.ending and source.step == t.size_bytes == target.step
+    if steady and s.move_at < now and s.hot_count < NEVER and not s.problem.code:
+        if source.window.kind < INTERNAL == target.window.kind:
+            _glide(s, t, source, target, 2 * source.window.kind, now)
+        elif target.window.kind < INTERNAL == source.window.kind:
+            _glide(s, t, target, source, 2 * target.window.kind + 1, now)
+
+
+def _glide(s: State, t: Transfer, outer: Side, inner: Side, timing: int, now: int) -> None:
+    """What `_move` would do, for as long as each element is like the one before."""
+    size_bytes, cycles = t.size_bytes, s.timings[timing].element_cycles
+    room_bytes = min(bytes_left(outer.window, outer.address), bytes_left(inner.window, inner.address))
+    until = min(min(now, s.replan_at - cycles), min(s.timers[0].fires_at, s.timers[1].fires_at))
+    if timing >> 1 == SDRAM:
+        room_bytes, until = min(room_bytes, emif.open_bytes(s, outer.address)), min(until, s.refresh_at)
+    most_bytes = min(min(t.elements, t.credit) * size_bytes, room_bytes) - 2 * size_bytes
+    at, slip, end, moved_bytes = s.move_at, s.slip, 0, 0
+    while moved_bytes <= most_bytes and at < until:
+        if _is_held_off(s, t, at, _banks(inner.address + moved_bytes, size_bytes)):
+            at, slip = at + 1, slip + 1
+        else:
+            end = _element_end(s, at, slip, cycles)
+            at, moved_bytes = max(end, at + 1), moved_bytes + size_bytes
+            slip = at - end
+    s.move_at, s.slip = at, slip
+    if moved_bytes:
+        s.mover_free, s.bus_free = end, end + s.timings[timing].hold_cycles
+        _copy_run(s, t, moved_bytes // size_bytes)
+
+
+@inline
+def _copy_run(s: State, t: Transfer, count: int) -> None:
+    source, target, moved_bytes = t.source, t.target, count * t.size_bytes
+    for element in range(count * s.cached):
+        caches.snoop(s, t, element * t.size_bytes)
+    mark_run(s, target.window.host + target.address, moved_bytes)
+    copy(target.window.host + target.address, source.window.host + source.address, moved_bytes)
+    source.address += moved_bytes
+    target.address += moved_bytes
+    _count(t, count)
+
+
+@inline
+def _count(t: Transfer, elements: int) -> None:
+    t.moved_bytes += elements * t.size_bytes
+    t.elements -= elements
+    t.credit -= elements
+    t.source.window.hits += elements
+    t.target.window.hits += elements
+
+
+@inline
+def _element_end(s: State, at: int, slip: int, cycles: int) -> int:
+    """The FIFO hides a few cycles lost to the CPU on the banks."""
+    return at - min(slip, s.mover.fifo_elements * cycles) + cycles
 
 
 @inline
@@ -261,7 +322,7 @@ def _copy(s: State, t: Transfer) -> None:
     else:
         value = peek(source.window.host + (source.address & ~3), 4) >> 8 * (source.address & 3)
     if s.cached:
-        caches.snoop(s, t)
+        caches.snoop(s, t, 0)
     if target.window.kind == REGISTER:
         peripherals.write_for_transfer(s, t.pc, target.address & ~3, value)
         return
@@ -276,28 +337,72 @@ def _copy(s: State, t: Transfer) -> None:
 
 
 @inline
-def same_bank(first: int, second: int, widest_bytes: int) -> bool:
-    """Of two addresses in data RAM: bit 15 picks the block, and bits 2:1 one of four 16-bit banks."""
-    return not (first ^ second) & (0xFFFF_8004 if widest_bytes == 4 else 0xFFFF_8006)
+def _banks(address: int, size_bytes: int) -> int:
+    """A bit for each bank of the C6201's data RAM that an access uses, if any."""
+    first = address >> 13 & 4 | address >> 1 & 3
+    return (3 if size_bytes == 4 else 1) << first if address >> 16 == DATA_RAM_PAGE else 0
+
+
+@inline
+def _next_banks(t: Transfer) -> int:
+    return _banks(t.source.address, t.size_bytes) | _banks(t.target.address, t.size_bytes)
+
+
+@inline
+def note_bank_use(s: State, address: int, size_bytes: int, now: int) -> None:
+    earlier = s.bank_uses[now & BANK_USES - 1]
+    s.bank_uses[now & BANK_USES - 1] = max(earlier, now << 8) | _banks(address, size_bytes)
+
+
+@inline
+def _is_held_off(s: State, t: Transfer, at: int, banks: int) -> bool:
+    """Whether the CPU has a bank that an element needs."""
+    use = s.bank_uses[at & BANK_USES - 1]
+    return not t.urgent and use >> 8 == at and use & banks != 0
 
 
 @inline
 def contend(s: State, op: Op, address: int) -> None:
-    """The CPU and a transfer want one bank of the C6201 in one cycle (SPRU577 1.4.7)."""
-    while s.move_at == s.cycle and not s.ending:
-        t = s.transfers[s.moving]
-        widest = max(t.size_bytes, op.size_bytes)
-        if not same_bank(address, t.source.address, widest) and not same_bank(
-            address, t.target.address, widest
-        ):
+    """The CPU and a transfer may want one bank of the C6201 in one cycle (SPRU577 1.4.7)."""
+    banks = _banks(address, op.size_bytes)
+    while s.move_at == s.cycle and not s.ending and s.transfers[s.moving].urgent:
+        if not banks & _next_banks(s.transfers[s.moving]):
+            break
+        stall(s, op, DMA, 1)
+        advance(s, s.cycle)
+    note_bank_use(s, address, op.size_bytes, s.cycle)
+
+
+@inline
+def foresee_calm(s: State) -> None:
+    """Transfers that have caught up may now fall behind, unless one has priority or works on registers."""
+    if s.cycle < s.calm_until or s.watch_stores or s.hot_count == NEVER:
+        return
+    active = s.active
+    while active:
+        t = s.transfers[lowest_bit(active)]
+        active &= active - 1
+        if t.urgent or max(t.source.window.kind, t.target.window.kind) > INTERNAL:
             return
-        if t.urgent:
-            stall(s, op, DMA, 1)
-            advance(s, s.cycle)
-        else:
-            s.move_at += 1
-            s.slip += 1
-            schedule(s)
+    s.calm_until = min(next_signal(s), s.cycle + BANK_USES)
+
+
+@inline
+def is_near(s: State, op: Op, address: int) -> int:
+    """Whether a transfer has work to do in the same line of L1D, or the same word if there is no cache."""
+    size_bytes = 1 << caches.L1D_BITS if s.cached else 4
+    low, active = address & -size_bytes, s.active
+    while active:
+        t = s.transfers[lowest_bit(active)]
+        active &= active - 1
+        if _overlaps(t.target, low, size_bytes) | (op.is_store & _overlaps(t.source, low, size_bytes)):
+            return 1
+    return 0
+
+
+@inline
+def _overlaps(side: Side, address: int, size_bytes: int) -> bool:
+    return side.low < address + size_bytes and address < side.high
 
 
 def guard(s: State, t: Transfer) -> None:
@@ -339,9 +444,9 @@ def check_race(s: State, op: Op, address: int) -> None:
     while active:
         t = s.transfers[lowest_bit(active)]
         active &= active - 1
-        if t.target.low < address + op.size_bytes and address < t.target.high:
+        if _overlaps(t.target, address, op.size_bytes):
             _check_side(s, op, address, t, t.target, OVERWRITTEN if op.is_store else UNFILLED)
-        if op.is_store and t.source.low < address + op.size_bytes and address < t.source.high:
+        if op.is_store and _overlaps(t.source, address, op.size_bytes):
             _check_side(s, op, address, t, t.source, UNSENT)
 
 

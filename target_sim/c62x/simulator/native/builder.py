@@ -3,6 +3,7 @@
 import ctypes
 import operator
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from target_sim.c62x.simulator.native.subset import FIXED_FIELDS
@@ -18,6 +19,7 @@ class Flag(NamedTuple):
     """A truth value that is known only when the code runs."""
 
     name: str
+    expected: bool | None = None
 
 
 class Place(NamedTuple):
@@ -42,6 +44,11 @@ _FOLD: dict[str, Callable[[int, int], int]] = {
     "ult": lambda first, second: first % (1 << 64) < second % (1 << 64),
 }  # fmt: skip
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "shl": 0, "ashr": 0, "or": 0, "xor": 0, "and": -1}
+
+
+@cache
+def _field(record: Any, name: str) -> tuple[int, Any, bool]:
+    return getattr(record, name).offset, dict(record._fields_)[name], (record, name) in FIXED_FIELDS
 
 
 class Builder:
@@ -76,10 +83,11 @@ class Builder:
         self.lines.append(text)
         self.block = None
 
-    def branch(self, condition: Flag, rarely: bool = False) -> tuple[str, str]:
+    def branch(self, condition: Flag) -> tuple[str, str]:
         """Ends the block, and names those for true and for false."""
         taken, other = self.name(), self.name()
-        self.end(f"br i1 {condition.name}, label %{taken}, label %{other}{', !prof !0' * rarely}")
+        weights = "" if condition.expected is None else f", !prof !{condition.expected:d}"
+        self.end(f"br i1 {condition.name}, label %{taken}, label %{other}{weights}")
         return taken, other
 
     def word(self, value: Number) -> str:
@@ -91,6 +99,10 @@ class Builder:
         if isinstance(value, Word):
             return Flag(self.emit(f"icmp ne i64 {value.name}, 0"))
         return value if isinstance(value, Flag) else int(bool(value))
+
+    def expect(self, value: Number, expected: bool | None) -> Flag | int:
+        flag = self.flag(value)
+        return Flag(flag.name, expected) if isinstance(flag, Flag) else flag
 
     def arithmetic(self, operation: str, first: Number, second: Number) -> Number:
         if isinstance(first, int) and isinstance(second, int):
@@ -129,9 +141,8 @@ class Builder:
         return Word(self.emit(f"call i64 @llvm.{name}.i64({arguments}{more})"))
 
     def field(self, place: Place, name: str) -> Place:
-        layout = dict(place.layout._fields_)[name]
-        offset = place.offset + getattr(place.layout, name).offset
-        return Place(place.base, offset, layout, (place.layout, name) in FIXED_FIELDS)
+        offset, layout, fixed = _field(place.layout, name)
+        return Place(place.base, place.offset + offset, layout, fixed)
 
     def element(self, place: Place, index: Number) -> Place:
         layout = place.layout._type_

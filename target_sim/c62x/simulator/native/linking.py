@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import IntEnum
 from functools import cache
 from typing import Any
 
@@ -16,10 +17,19 @@ declare i64 @llvm.ctlz.i64(i64, i1)
 declare i64 @llvm.cttz.i64(i64, i1)
 declare i64 @llvm.ctpop.i64(i64)
 declare i64 @llvm.fshr.i64(i64, i64, i64)
-declare void @llvm.memcpy.inline.p0.p0.i64(ptr, ptr, i64, i1)
+declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 !0 = !{!"branch_weights", i32 1, i32 1000}
+!1 = !{!"branch_weights", i32 1000, i32 1}
 """
 _serial = itertools.count()
+
+
+class Effort(IntEnum):
+    """How hard LLVM works on the code. Each level takes about three times as long as the one before."""
+
+    QUICK = 0
+    REGISTERS = 1
+    FULL = 2
 
 
 @cache
@@ -29,28 +39,28 @@ def _host() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def _machine(level: int) -> Any:
+def _machine(effort: Effort) -> Any:
     triple, cpu, features = _host()
     target = llvm.Target.from_triple(triple)
     # The linker may put the sections of one object more than 2 GiB apart.
-    return target.create_target_machine(cpu, features, opt=level, reloc="static", codemodel="large")
+    return target.create_target_machine(cpu, features, opt=int(effort), reloc="static", codemodel="large")
 
 
 @cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler(_machine(1))
+    return llvm.create_lljit_compiler(_machine(Effort.QUICK))
 
 
-def compile_ir(parts: Iterable[str], optimise: bool) -> bytes:
-    """An object file. Without `optimise` only the code generator improves the code, which is much quicker."""
-    machine = _machine(2 if optimise else 1)
+def compile_ir(parts: Iterable[str], effort: Effort) -> bytes:
+    """An object file."""
+    machine = _machine(effort)
     with (
         llvm.create_context() as context,
         llvm.parse_assembly("\n".join([*parts, _DECLARATIONS]), context) as module,
     ):
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
-        if optimise:
+        if effort is Effort.FULL:
             options = llvm.create_pipeline_tuning_options(speed_level=1)
             builder = llvm.create_pass_builder(machine, options)
             builder.getModulePassManager().run(module, builder)
@@ -77,7 +87,7 @@ class Library:
                 text, called = lowering.define(function)
                 parts.append(text)
                 functions += [each for each in called if each not in functions]
-            return [lowering.symbol(each) for each in functions], compile_ir(parts, optimise=True)
+            return [lowering.symbol(each) for each in functions], compile_ir(parts, Effort.FULL)
 
         key = "simulator", _host(), llvm.llvm_version_info
         names, code = cached(key, tuple[list[str], bytes], make, sources)

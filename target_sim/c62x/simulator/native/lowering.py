@@ -19,6 +19,14 @@ _ARITHMETIC: dict[type, str] = {
 _RELATIONS: dict[type, str] = {
     ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "slt", ast.LtE: "sle", ast.Gt: "sgt", ast.GtE: "sge",
 }  # fmt: skip
+_HANDLERS: dict[type, str] = {
+    ast.Assign: "_assignment", ast.AugAssign: "_update", ast.Expr: "_expression", ast.If: "_if",
+    ast.While: "_while", ast.For: "_for", ast.Return: "_return", ast.Break: "_jump", ast.Continue: "_jump",
+    ast.Name: "_name", ast.Attribute: "_load", ast.Subscript: "_load", ast.Constant: "_constant",
+    ast.BinOp: "_binary", ast.Call: "_call", ast.UnaryOp: "_unary", ast.Compare: "_comparison",
+    ast.BoolOp: "_boolean", ast.IfExp: "_conditional", ast.Tuple: "_tuple",
+}  # fmt: skip
+"""The subset's syntax, and the method of `Lowering` for each part of it."""
 _RESULT = "return"
 BLOCK_CONVENTION = "preserve_nonecc"
 
@@ -84,7 +92,9 @@ def define(function: Callable[..., Any]) -> tuple[str, dict[Callable[..., Any], 
     kinds = _record_types(function).items()
     result = lowering.expand(function, [Place(f"%{n}", 0, k) if k else Word(f"%{n}") for n, k in kinds])
     lowering.builder.end(f"ret i64 {lowering.builder.word(result)}")
-    return lowering.builder.text(prototype(function)), lowering.called
+    return lowering.builder.text(
+        prototype(function) + " noinline" * (function in subset.OUTLINED)
+    ), lowering.called
 
 
 class Lowering:
@@ -104,6 +114,7 @@ class Lowering:
             subset.below: lambda x, y: b.compare("ult", x, y),
             int.bit_count: lambda x: b.intrinsic("ctpop", [x]),
             bool: b.flag,
+            subset.rarely: lambda x: b.expect(x, False),
             subset.call_block: self._call_block,
             subset.peek: self._peek,
             subset.poke: self._poke,
@@ -221,31 +232,42 @@ class Lowering:
                 self._statement(statement)
 
     def _statement(self, node: ast.stmt) -> None:
-        b = self.builder
-        match node:
-            case ast.Assign(targets, value):
-                result = self._value(value)
-                for target in targets:
-                    self._assign(target, result)
-            case ast.AugAssign(target, operation, value):
-                change = self._value(value)
-                self._assign(target, b.arithmetic(_ARITHMETIC[type(operation)], self._value(target), change))
-            case ast.Expr(value):
-                self._value(value)
-            case ast.If(test, body, other):
-                self._fork(self._value(test), lambda: self._block(body), lambda: self._block(other))
-            case ast.While(test, body):
-                self._loop(body, lambda: self._value(test))
-            case ast.For(ast.Name(name), ast.Call(ast.Name("range"), limits), body):
-                self._variables[name], stop = [0, *map(self._value, limits)][-2:]
-                self._loop(body, lambda: b.compare("slt", self._variables[name], stop), name)
-            case ast.Return(result):
-                variables = {_RESULT: 0 if result is None else self._value(result)}
-                self._leaving[ast.Return] += self._pause(variables)
-            case ast.Break() | ast.Continue():
-                self._leaving[type(node)] += self._pause(self._variables)
-            case _:
-                raise NotImplementedError(ast.unparse(node))
+        getattr(self, _HANDLERS[type(node)])(node)
+
+    def _value(self, node: ast.expr) -> Any:
+        return getattr(self, _HANDLERS[type(node)])(node)
+
+    def _assignment(self, node: ast.Assign) -> None:
+        result = self._value(node.value)
+        for target in node.targets:
+            self._assign(target, result)
+
+    def _update(self, node: ast.AugAssign) -> None:
+        change, operation = self._value(node.value), _ARITHMETIC[type(node.op)]
+        self._assign(node.target, self.builder.arithmetic(operation, self._value(node.target), change))
+
+    def _expression(self, node: ast.Expr) -> None:
+        self._value(node.value)
+
+    def _if(self, node: ast.If) -> None:
+        self._fork(self._value(node.test), lambda: self._block(node.body), lambda: self._block(node.orelse))
+
+    def _while(self, node: ast.While) -> None:
+        self._loop(node.body, lambda: self._value(node.test))
+
+    def _for(self, node: ast.For) -> None:
+        """Over a range, in steps of one."""
+        assert isinstance(node.target, ast.Name) and isinstance(node.iter, ast.Call)
+        name = node.target.id
+        self._variables[name], stop = [0, *map(self._value, node.iter.args)][-2:]
+        self._loop(node.body, lambda: self.builder.compare("slt", self._variables[name], stop), name)
+
+    def _return(self, node: ast.Return) -> None:
+        variables = {_RESULT: 0 if node.value is None else self._value(node.value)}
+        self._leaving[ast.Return] += self._pause(variables)
+
+    def _jump(self, node: ast.Break | ast.Continue) -> None:
+        self._leaving[type(node)] += self._pause(self._variables)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Tuple):
@@ -271,43 +293,49 @@ class Lowering:
             return self.builder.element(whole, index)
         return whole[index] if isinstance(index, int) else Choice(whole, index)
 
-    def _value(self, node: ast.expr) -> Any:
-        b = self.builder
-        match node:
-            case ast.Name(name):
-                scope = self._variables if name in self._variables else self._names
-                return scope[name] if name in scope else getattr(builtins, name)
-            case ast.Attribute() | ast.Subscript():
-                part = self._part(node)
-                return b.load(part) if isinstance(part, Place) and part.layout is ctypes.c_int64 else part
-            case ast.Constant(value):
-                return value
-            case ast.BinOp(left, operation, right):
-                return b.arithmetic(_ARITHMETIC[type(operation)], self._value(left), self._value(right))
-            case ast.Call(function, arguments):
-                return self.call(self._value(function), [self._value(each) for each in arguments])
-            case ast.UnaryOp(ast.Not(), operand):
-                return b.negate(self._value(operand))
-            case ast.UnaryOp(operation, operand):
-                return b.arithmetic("sub", -isinstance(operation, ast.Invert), self._value(operand))
-            case ast.Compare(left, relations, others):
-                values = [self._value(each) for each in (left, *others)]
-                result: Number = 1
-                for position, relation in enumerate(relations):
-                    holds = b.compare(_RELATIONS[type(relation)], values[position], values[position + 1])
-                    result = b.arithmetic("and", result, holds)
-                return result
-            case ast.BoolOp(operation, [first, *rest]):
-                more = ast.BoolOp(operation, rest) if rest[1:] else rest[0]
-                return self._logic(isinstance(operation, ast.Or), b.flag(self._value(first)), more)
-            case ast.IfExp(test, taken, other):
-                condition = self._value(test)
-                if isinstance(condition, int) or _calls(taken) or _calls(other):
-                    return self._fork(condition, lambda: self._value(taken), lambda: self._value(other))
-                return b.select(condition, self._value(taken), self._value(other))
-            case ast.Tuple(parts):
-                return [self._value(part) for part in parts]
-        raise NotImplementedError(ast.unparse(node))
+    def _name(self, node: ast.Name) -> Any:
+        scope = self._variables if node.id in self._variables else self._names
+        return scope[node.id] if node.id in scope else getattr(builtins, node.id)
+
+    def _load(self, node: ast.Attribute | ast.Subscript) -> Any:
+        part = self._part(node)
+        return self.builder.load(part) if type(part) is Place and part.layout is ctypes.c_int64 else part
+
+    def _constant(self, node: ast.Constant) -> Any:
+        return node.value
+
+    def _binary(self, node: ast.BinOp) -> Number:
+        operation = _ARITHMETIC[type(node.op)]
+        return self.builder.arithmetic(operation, self._value(node.left), self._value(node.right))
+
+    def _call(self, node: ast.Call) -> Any:
+        return self.call(self._value(node.func), [self._value(each) for each in node.args])
+
+    def _unary(self, node: ast.UnaryOp) -> Number:
+        if isinstance(node.op, ast.Not):
+            return self.builder.negate(self._value(node.operand))
+        return self.builder.arithmetic("sub", -isinstance(node.op, ast.Invert), self._value(node.operand))
+
+    def _comparison(self, node: ast.Compare) -> Number:
+        b, values = self.builder, [self._value(each) for each in (node.left, *node.comparators)]
+        result: Number = 1
+        for position, relation in enumerate(node.ops):
+            holds = b.compare(_RELATIONS[type(relation)], values[position], values[position + 1])
+            result = b.arithmetic("and", result, holds)
+        return result
+
+    def _boolean(self, node: ast.BoolOp) -> Number:
+        first = self.builder.flag(self._value(node.values[0]))
+        return self._logic(isinstance(node.op, ast.Or), first, _rest(node))
+
+    def _conditional(self, node: ast.IfExp) -> Any:
+        condition, taken, other = self._value(node.test), node.body, node.orelse
+        if isinstance(condition, int) or _calls(taken) or _calls(other):
+            return self._fork(condition, lambda: self._value(taken), lambda: self._value(other))
+        return self.builder.select(condition, self._value(taken), self._value(other))
+
+    def _tuple(self, node: ast.Tuple) -> list[Any]:
+        return [self._value(part) for part in node.elts]
 
     def _logic(self, either: bool, first: Flag | int, second: ast.expr) -> Number:
         b = self.builder
@@ -331,13 +359,17 @@ class Lowering:
         cut = self.builder.emit(f"trunc i64 {self.builder.word(value)} to i{8 * size_bytes}")
         self.builder.lines.append(f"store i{8 * size_bytes} {cut}, {self._host_pointer(address)}")
 
-    def _copy(self, target: Number, source: Number, size_bytes: int) -> None:
-        places = f"{self._host_pointer(target)}, {self._host_pointer(source)}"
-        self.builder.lines.append(
-            f"call void @llvm.memcpy.inline.p0.p0.i64({places}, i64 {size_bytes}, i1 0)"
-        )
+    def _copy(self, target: Number, source: Number, size_bytes: Number) -> None:
+        operands = self._host_pointer(target), self._host_pointer(source), self.builder.operand(size_bytes)
+        self.builder.lines.append(f"call void @llvm.memcpy.p0.p0.i64({', '.join(operands)}, i1 0)")
 
 
 @cache
 def _calls(node: ast.expr) -> bool:
     return any(isinstance(inner, ast.Call) for inner in ast.walk(node))
+
+
+@cache
+def _rest(node: ast.BoolOp) -> ast.expr:
+    """Without its first operand."""
+    return ast.BoolOp(node.op, node.values[1:]) if node.values[2:] else node.values[1]

@@ -20,11 +20,18 @@ Fixed = Annotated[int, FIXED]
 """A field that translated code may take as a constant."""
 
 INLINED: set[Callable[..., Any]] = set()
+OUTLINED: set[Callable[..., Any]] = set()
 
 
 def inline(function: Function) -> Function:
     """Expand the function wherever it is called, so that constant arguments fold."""
     INLINED.add(function)
+    return function
+
+
+def outline(function: Function) -> Function:
+    """Never expand the function, so that its caller stays small and quick."""
+    OUTLINED.add(function)
     return function
 
 
@@ -86,6 +93,11 @@ def copy(target: int, source: int, size_bytes: int) -> None:
 def call_block(code: int, root: Record) -> int:
     """Call the function at a host address that keeps no registers for its caller."""
     raise NotImplementedError("only compiled code can make this call")
+
+
+def rarely(condition: int) -> bool:
+    """The condition, whose code is to be laid out for its being false."""
+    return bool(condition)
 
 
 def lowest_bit(value: int) -> int:
