@@ -58,6 +58,9 @@ def test_csv_as_people_save_it(write, text):
         ("0,5\n-0,25\n", "decimal commas"),
         (",x\n0,5\n1,6\n", "looks like an index"),
         ("x\n", "no numbers"),
+        ("x\n#DIV/0!\n2\n", "a.csv:2: '#DIV/0!' in column 1"),
+        ("N/A\n2\n", "a.csv:1: 'N/A' in column 1"),
+        ('x\n1\n""\n2\n', "a.csv:3: column 1 is empty"),
         ("1\n40000\n", r"element \[1\] is 40000, which int16 cannot hold"),
     ],
 )
