@@ -86,6 +86,13 @@ class Program:
         texts = {source: translate(source, self.board, self.options) for source in self.sources}
         return {source: text for source, text in texts.items() if text}
 
+    def disassemble(self) -> str:
+        """On the DSPs, the linked machine code as text."""
+        listing = getattr(self.target, "listing", None)
+        if listing is None:
+            raise ArgumentError(f"only the DSPs' code can be listed, not that of {self.board.name}")
+        return str(listing(self.image))
+
     def save_assembly(self, folder: PathName) -> None:
         """Write `assembly` to a folder: `fir.c` becomes `fir.scheduled.asm`."""
         texts = self.assembly()

@@ -39,7 +39,7 @@ TS_CALLERS_LINE void DAT_close(void) {}
 
 TS_CALLERS_LINE Uint32 DAT_copy(const void *src, void *dst, Uint16 byteCnt)
 {
-    return __ts_copy(dst, byteCnt, src, byteCnt, byteCnt, 1, TS_DAT_FLAGS);
+    return __ts_copy_row(dst, src, byteCnt, TS_DAT_FLAGS);
 }
 
 TS_CALLERS_LINE Uint32 DAT_copy2d(Uint32 type, const void *src, void *dst, Uint16 lineLen, Uint16 lineCnt,

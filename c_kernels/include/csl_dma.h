@@ -178,6 +178,7 @@ TS_CALLERS_LINE void DMA_autoStart(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, STA
 TS_CALLERS_LINE void DMA_pause(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, PAUSE); }
 TS_CALLERS_LINE void DMA_stop(DMA_Handle dma) { DMA_FSETSH(dma, PRICTL, START, STOP); }
 TS_CALLERS_LINE Uint32 DMA_getStatus(DMA_Handle dma) { return DMA_FGETH(dma, PRICTL, STATUS); }
+TS_CALLERS_LINE void DMA_restoreStatus(DMA_Handle dma, Uint32 status) { DMA_FSETH(dma, PRICTL, START, status); }
 TS_CALLERS_LINE Uint32 DMA_getEventId(DMA_Handle dma) { return 8 + __ts_dma_number(dma); }
 
 TS_CALLERS_LINE void DMA_wait(DMA_Handle dma)
@@ -221,6 +222,13 @@ TS_CALLERS_LINE void DMA_globalConfig(Uint32 mask, const DMA_GlobalConfig *confi
 {
     for (int bit = 0; bit < 8; bit++) {
         if (mask >> bit & 1) DMA_setGlobalReg(bit << 4, ((const Uint32 *)config)[bit]);
+    }
+}
+
+TS_CALLERS_LINE void DMA_globalGetConfig(Uint32 mask, DMA_GlobalConfig *config)
+{
+    for (int bit = 0; bit < 8; bit++) {
+        if (mask >> bit & 1) ((Uint32 *)config)[bit] = DMA_getGlobalReg(bit << 4);
     }
 }
 

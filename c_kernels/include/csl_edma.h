@@ -188,6 +188,29 @@ TS_CALLERS_LINE void EDMA_freeTable(EDMA_Handle table)
     __ts_claims.edma_tables[number >> 5] &= ~(1u << (number & 31));
 }
 
+/* All of them, or none. */
+TS_CALLERS_LINE int EDMA_allocTableEx(int count, EDMA_Handle *tables)
+{
+    for (int done = 0; done < count; done++) {
+        if ((tables[done] = EDMA_allocTable(EDMA_ALLOC_ANY)) != EDMA_HINV) continue;
+        while (done) EDMA_freeTable(tables[--done]);
+        return 0;
+    }
+    return count;
+}
+
+TS_CALLERS_LINE void EDMA_freeTableEx(int count, const EDMA_Handle *tables)
+{
+    while (count > 0) EDMA_freeTable(tables[--count]);
+}
+
+TS_CALLERS_LINE void EDMA_resetAll(void)
+{
+    TS_EDMA_CIER = 0;
+    TS_EDMA_CIPR = 0xFFFF;
+    for (int channel = 0; channel < EDMA_CHA_CNT; channel++) EDMA_reset(TS_EDMA_SET(channel));
+}
+
 /* Codes 1 to 4 belong to DAT and ts_copy, and are given out only when they are asked for by number. */
 TS_CALLERS_LINE int EDMA_intAlloc(int code)
 {
@@ -202,6 +225,25 @@ TS_CALLERS_LINE void EDMA_intEnable(Uint32 code) { TS_EDMA_CIER |= 1u << code; }
 TS_CALLERS_LINE void EDMA_intDisable(Uint32 code) { TS_EDMA_CIER &= ~(1u << code); }
 TS_CALLERS_LINE void EDMA_intClear(Uint32 code) { TS_EDMA_CIPR = 1u << code; }
 TS_CALLERS_LINE Uint32 EDMA_intTest(Uint32 code) { return TS_EDMA_CIPR >> code & 1; }
+
+typedef void (*EDMA_IntHandler)(int code);
+
+TS_CALLERS_LINE EDMA_IntHandler EDMA_intHook(int code, EDMA_IntHandler handler)
+{
+    EDMA_IntHandler old = __ts_edma_handlers[code];
+    __ts_edma_handlers[code] = handler;
+    return old;
+}
+
+/* Clears each completion code that is pending and enabled, and calls its handler. */
+static inline void EDMA_intDispatcher(void)
+{
+    for (int code = 0; code < 16; code++) {
+        if (!((TS_EDMA_CIPR & TS_EDMA_CIER) >> code & 1)) continue;
+        EDMA_intClear(code);
+        if (__ts_edma_handlers[code]) __ts_edma_handlers[code](code);
+    }
+}
 
 #endif
 #endif

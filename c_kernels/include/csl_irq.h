@@ -61,6 +61,13 @@ TS_CALLERS_LINE Uint32 IRQ_globalDisable(void)
     return status & 1;
 }
 
+TS_CALLERS_LINE void IRQ_resetAll(void)
+{
+    IRQ_globalDisable();
+    IER = 0;
+    ICR = 0xFFF0;
+}
+
 TS_CALLERS_LINE void *IRQ_setVecs(void *table)
 {
     void *old = (void *)(ISTP & ~0x3FFu);

@@ -51,6 +51,7 @@ enum { TIMER_CTL_DEFAULT, TIMER_PRD_DEFAULT = 0, TIMER_CNT_DEFAULT = 0 };
 #define TIMER_PRD_PRD_OF (Uint32)
 #define TIMER_CNT_CNT_OF (Uint32)
 
+#define TS_TIMER(number) ((TIMER_Handle)(0x01940000 + 0x40000 * (number)))
 #define TS_TIMER_NUMBER(timer) ((Uint32)(timer) >> 19 & 1)
 
 TS_CALLERS_LINE void TIMER_configArgs(TIMER_Handle timer, Uint32 ctl, Uint32 prd, Uint32 cnt)
@@ -73,11 +74,16 @@ TS_CALLERS_LINE void TIMER_getConfig(TIMER_Handle timer, TIMER_Config *config)
 
 TS_CALLERS_LINE void TIMER_reset(TIMER_Handle timer) { TIMER_configArgs(timer, 0, 0, 0); }
 
+TS_CALLERS_LINE void TIMER_resetAll(void)
+{
+    for (int number = 0; number < TIMER_DEVICE_CNT; number++) TIMER_reset(TS_TIMER(number));
+}
+
 TS_CALLERS_LINE TIMER_Handle TIMER_open(int device, Uint32 flags)
 {
     int number = __ts_claim(&__ts_claims.timers, device, TIMER_DEVICE_CNT);
     if (number < 0) return (TIMER_Handle)INV;
-    TIMER_Handle timer = (TIMER_Handle)(0x01940000 + 0x40000 * number);
+    TIMER_Handle timer = TS_TIMER(number);
     if (flags & TIMER_OPEN_RESET) TIMER_reset(timer);
     return timer;
 }

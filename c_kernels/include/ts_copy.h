@@ -27,6 +27,7 @@ enum { TS_COPY_EDMA = 1, TS_COPY_FILL = 2, TS_COPY_URGENT = 4, TS_COPY_IN_ORDER 
 
 ts_transfer __ts_copy(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t row_bytes,
                       size_t rows, unsigned flags);
+ts_transfer __ts_copy_row(void *to, const void *from, size_t size_bytes, unsigned flags);
 void ts_copy_wait(ts_transfer transfer);
 void ts_copy_wait_all(void);
 int ts_copy_busy(ts_transfer transfer);
@@ -42,6 +43,11 @@ TS_CALLERS_LINE ts_transfer __ts_copy(void *to, size_t to_pitch, const void *fro
         else __builtin_memcpy(target, (const char *)from + row * from_pitch, row_bytes);
     }
     return TS_NO_TRANSFER;
+}
+
+TS_CALLERS_LINE ts_transfer __ts_copy_row(void *to, const void *from, size_t size_bytes, unsigned flags)
+{
+    return __ts_copy(to, size_bytes, from, size_bytes, size_bytes, 1, flags);
 }
 
 TS_CALLERS_LINE void ts_copy_wait(ts_transfer transfer) { (void)transfer; }
@@ -67,7 +73,7 @@ TS_CALLERS_LINE ts_transfer ts_copy_2d(void *to, size_t to_pitch, const void *fr
 
 TS_CALLERS_LINE ts_transfer ts_copy(void *to, const void *from, size_t size_bytes)
 {
-    return ts_copy_2d(to, size_bytes, from, size_bytes, size_bytes, 1);
+    return __ts_copy_row(to, from, size_bytes, TS_COPY_CHIP);
 }
 
 #endif

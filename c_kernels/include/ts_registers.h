@@ -39,6 +39,9 @@ extern struct ts_claims {
     unsigned dma_channels, dma_globals, edma_channels, edma_codes, edma_tables[3], timers, dat, dat_flags;
 } __ts_claims;
 
+/* What EDMA_intHook has set, by completion code. */
+extern void (*__ts_edma_handlers[16])(int code);
+
 /* Claims bit `wanted` of `count`, or any if it is negative. Returns the bit's number, or -1. */
 int __ts_claim(unsigned *bits, int wanted, int count);
 

@@ -5,9 +5,14 @@
 #define WIDTH 640
 #define TILE_ROWS 12
 
-/* A tile of input has a row more above and below. */
-static uint8_t input[2][(TILE_ROWS + 2) * WIDTH];
-static uint8_t output[2][TILE_ROWS * WIDTH];
+typedef struct {
+    uint8_t input[(TILE_ROWS + 2) * WIDTH]; /* with a row more above and below */
+    uint8_t output[TILE_ROWS * WIDTH];
+} Tile;
+
+/* Two globals, so that each can have a block of the C6201's data RAM. The CPU then works in one block while
+ * the DMA fills and empties the other, and neither waits for a bank. */
+static Tile ping, pong;
 
 /* `rows` rows of output from `rows` + 2 of input. */
 __attribute__((noinline)) static void smooth_rows(const uint8_t *restrict in, uint8_t *restrict out, int rows)
@@ -35,25 +40,26 @@ void smooth_blocking(const uint8_t *frame, uint8_t *result, int height)
 {
     for (int y = 0; y < height - 2; y += TILE_ROWS) {
         int rows = tile_rows(y, height);
-        ts_copy_wait(ts_copy(input[0], frame + y * WIDTH, (rows + 2) * WIDTH));
-        smooth_rows(input[0], output[0], rows);
-        ts_copy_wait(ts_copy(result + (y + 1) * WIDTH, output[0], rows * WIDTH));
+        ts_copy_wait(ts_copy(ping.input, frame + y * WIDTH, (rows + 2) * WIDTH));
+        smooth_rows(ping.input, ping.output, rows);
+        ts_copy_wait(ts_copy(result + (y + 1) * WIDTH, ping.output, rows * WIDTH));
     }
 }
 
 /* While one tile is filtered, the next comes in and the one before goes out. */
 void smooth_double_buffered(const uint8_t *frame, uint8_t *result, int height)
 {
-    ts_transfer arriving = ts_copy(input[0], frame, (tile_rows(0, height) + 2) * WIDTH);
+    ts_transfer arriving = ts_copy(ping.input, frame, (tile_rows(0, height) + 2) * WIDTH);
     ts_transfer leaving[2] = {TS_NO_TRANSFER, TS_NO_TRANSFER};
     for (int y = 0, half = 0; y < height - 2; y += TILE_ROWS, half ^= 1) {
         int rows = tile_rows(y, height), next = y + TILE_ROWS;
+        Tile *tile = half ? &pong : &ping, *other = half ? &ping : &pong;
         ts_copy_wait(arriving);
         ts_copy_wait(leaving[half]);
         if (next < height - 2)
-            arriving = ts_copy(input[half ^ 1], frame + next * WIDTH, (tile_rows(next, height) + 2) * WIDTH);
-        smooth_rows(input[half], output[half], rows);
-        leaving[half] = ts_copy(result + (y + 1) * WIDTH, output[half], rows * WIDTH);
+            arriving = ts_copy(other->input, frame + next * WIDTH, (tile_rows(next, height) + 2) * WIDTH);
+        smooth_rows(tile->input, tile->output, rows);
+        leaving[half] = ts_copy(result + (y + 1) * WIDTH, tile->output, rows * WIDTH);
     }
     ts_copy_wait_all();
 }

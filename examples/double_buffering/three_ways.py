@@ -14,6 +14,7 @@ from host.readers import read_image
 
 SOURCE = Path(__file__).with_name("smooth.c")
 WAYS = ("smooth_direct", "smooth_blocking", "smooth_double_buffered")
+PLACES = {"c6201": {"ping": "idram0", "pong": "idram1"}, "c6211": {}}
 
 
 def load_frame(path: str | None = None) -> np.ndarray:
@@ -35,7 +36,7 @@ def expected(frame: np.ndarray) -> np.ndarray:
 
 def filter_frame(program: ts.Program, way: str, frame: np.ndarray) -> tuple[ts.Run, np.ndarray]:
     result = np.zeros_like(frame)
-    return program.call(way, frame, result, len(frame)), result
+    return program.call(way, frame, result, len(frame), place=PLACES[program.board.name]), result
 
 
 def main() -> None:

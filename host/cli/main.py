@@ -21,6 +21,7 @@ COMMANDS = {
     "sweep": "Time a function over sizes, boards, options and placements.",
     "diff": "Show two saved runs side by side.",
     "run": "Train or apply a built-in workload on your own images or video.",
+    "disassemble": "List a DSP program's machine code.",
     "boards": "List the boards, their memories and the sources of their timings.",
 }
 """Each is the `command` of the module of that name in this package."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from host.cli.options import emit, job_options, progress_bar, report_options
+from host.cli.options import emit, job_options, output_option, progress_bar, report_options
 
 if TYPE_CHECKING:
     from target_sim.job import Job
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.command("place")
 @job_options()
 @click.option("--keep", multiple=True, metavar="NAME", help="Leave this where --place or the default has it.")
-@click.option("--save-cmd", metavar="FILE", help="Save the answer as a TI linker command file.")
+@output_option("--save-cmd", help="Save the answer as a TI linker command file.")
 @report_options
 def command(job: "Job", keep: tuple[str, ...], save_cmd: str | None, as_json: bool, html: str | None) -> None:
     """Find the fastest places on a DSP for a function's arrays, globals and stack.

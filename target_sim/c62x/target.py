@@ -143,6 +143,29 @@ def _load_elf(path: Path, board: Board, options: BuildOptions) -> Image:
     return image
 
 
+def listing(image: Image) -> str:
+    """Every word of code, with its address, its labels and its source line."""
+    labels: dict[int, list[str]] = {}
+    for symbol in image.symbols:
+        if symbol.kind in ("function", "label"):
+            labels.setdefault(symbol.address, []).append(f"{symbol.name}:")
+    rows, last = [], None
+    for section in (each for each in image.sections if each.executable):
+        rows.append(f"; section {section.name}, {section.size_bytes:,} bytes")
+        addresses = range(section.address, section.address + len(section.data) - 3, 4)
+        for address, text in zip(addresses, disassemble(image, addresses), strict=True):
+            (word,) = struct.unpack_from("<I", section.data, address - section.address)
+            place = image.lines.locate(address)
+            source = f"; {Path(place.file).name}:{place.line}" if place and place != last else ""
+            indent = "" if text.startswith("||") else "   "
+            rows += [
+                *labels.get(address, ()),
+                f"{address:08x}  {word:08x}  {indent + text:40}{source}".rstrip(),
+            ]
+            last = place
+    return "\n".join(rows)
+
+
 def disassemble(image: Image, addresses: Sequence[int]) -> list[str]:
     names = {symbol.address: symbol.name for symbol in image.symbols if symbol.kind in ("function", "label")}
     texts = []

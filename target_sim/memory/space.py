@@ -43,6 +43,14 @@ def region_of(address: int, board: Board) -> str:
     return next((name for name, r in regions if not r.within and r.address <= address < r.end), "other")
 
 
+def block_of(address: int, size_bytes: int, board: Board) -> str:
+    """The smallest region that holds all of these bytes."""
+    holders = (
+        name for name, r in board.regions.items() if r.address <= address <= r.end - max(size_bytes, 1)
+    )
+    return min(holders, key=lambda name: board.regions[name].size_bytes, default=region_of(address, board))
+
+
 class Space:
     def __init__(self, board: Board, taken: Iterable[tuple[int, int]]) -> None:
         self._board = board

@@ -11,6 +11,7 @@ from target_sim.boards import BoardLike
 from target_sim.errors import ArgumentError
 from target_sim.files import PathName, is_elf, write_file
 from target_sim.machine import Placement
+from target_sim.memory.space import block_of
 from target_sim.placement.command_file import linker_command
 from target_sim.placement.problem import place_text
 from target_sim.placement.search import Attempt, Search
@@ -18,8 +19,10 @@ from target_sim.placement.snapshot import Snapshot
 from target_sim.placement.tiles import TileEstimate, estimate_double_buffering
 from target_sim.profile.footprint import Allocation
 from target_sim.program import Program, build
-from target_sim.report.document import Block, Chart, Code, Document, Reportable, Section, Series, Table
+from target_sim.report.document import Block, Code, Document, Lane, Reportable, Section, Strips, Table
+from target_sim.report.run import cycles_by_cause
 from target_sim.report.units import format_bytes, format_seconds
+from target_sim.report.views import memory_map, stacked
 from target_sim.run import Run, plain
 
 SCHEMA = 1
@@ -79,10 +82,13 @@ class Plan(Reportable):
             verdict += f", down from {before.cycles:,}: {before.cycles / self.cycles:.2f} times as fast"
         else:
             verdict += ": no placement that was tried is faster than the present one"
-        sections = [Section("Before and after", [self._causes(), self._buffers(), self._chart()])]
+        sections = [
+            Section("Before and after", self._causes()),
+            Section("Buffers", [self._buffers(), *(self._memory_maps() if full else ())]),
+        ]
         if self.place:
             options = " ".join(f"--place {key}={text}" for key, text in self.place.items())
-            sections.insert(0, Section("Placement", [Code(f"{options}\nplace={self.place}")]))
+            sections.insert(0, Section("Placement", [Code(options), Code(f"place={self.place}")]))
         if self.double_buffering:
             sections.append(
                 Section("Double buffering (an estimate, not simulated)", _describe(self.double_buffering))
@@ -95,55 +101,47 @@ class Plan(Reportable):
             f"Placement of {after.function} on {after.board.name}", verdict, assumptions, sections
         )
 
-    def _rows(self) -> dict[str, list[int]]:
-        runs = self.before, self.after
-        causes = dict.fromkeys(cause for run in runs for cause, cycles in run.stalls.items() if cycles)
-        work = [(run.cycles or 0) - sum(run.stalls.values()) for run in runs]
-        return {"work": work} | {
-            f"{cause} stalls": [run.stalls.get(cause, 0) for run in runs] for cause in causes
-        }
+    def _runs(self) -> dict[str, Run]:
+        return {"before": self.before, "after": self.after}
 
-    def _causes(self) -> Table:
-        return Table(
-            ("cycles", "before", "after"),
-            [(name, f"{old:,}", f"{new:,}") for name, (old, new) in self._rows().items()],
-        )
-
-    def _chart(self) -> Chart:
-        rows = self._rows()
-        series = [
-            Series(name, list(rows), [pair[n] for pair in rows.values()])
-            for n, name in enumerate(("before", "after"))
+    def _causes(self) -> list[Block]:
+        causes = {name: cycles_by_cause(run.cycles, run.stalls) for name, run in self._runs().items()}
+        rows = [
+            (cause, *(f"{each.get(cause, 0):,}" for each in causes.values()))
+            for cause in causes["before"] | causes["after"]
         ]
-        return Chart("bar", series, y_label="cycles")
+        lanes = [
+            Lane(name, stacked(each, dict.fromkeys(each, "")), self.before.cycles or 0)
+            for name, each in causes.items()
+        ]
+        return [Strips(lanes), Table(("cycles", *causes), rows)]
+
+    def _memory_maps(self) -> list[Block]:
+        """One picture, so that a buffer has one colour."""
+        maps = (memory_map(run, f"{name}, ") for name, run in self._runs().items())
+        return [Strips([lane for each in maps for lane in each.lanes])]
 
     def _buffers(self) -> Table:
         earlier = {buffer.name: buffer for buffer in self.before.memory.buffers}
+        copied = self.after.details.get("transfers", {}).get("buffers", {})
         rows = []
         for new in self.after.memory.buffers:
             old = earlier.get(new.name, new)
-            if new.kind == "argument" or new.read_bytes or new.written_bytes or new.region != old.region:
-                moved = format_bytes((new.read_bytes or 0) + (new.written_bytes or 0))
+            moved_bytes = (
+                (new.read_bytes or 0) + (new.written_bytes or 0) + sum(copied.get(new.name, {}).values())
+            )
+            if new.kind == "argument" or moved_bytes or new.region != old.region:
                 stalls = (f"{each.stall_cycles or 0:,}" for each in (old, new))
-                rows.append(
-                    (
-                        new.name,
-                        format_bytes(new.size_bytes),
-                        moved,
-                        self._where(old),
-                        self._where(new),
-                        *stalls,
-                    )
-                )
+                sizes = map(format_bytes, (new.size_bytes, moved_bytes))
+                rows.append((new.name, self._where(old), self._where(new), *stalls, *sizes))
         return Table(
-            ("buffer", "size", "traffic", "was in", "now in", "stalls before", "after"), rows, left=(0, 3, 4)
+            ("buffer", "was in", "now in", "stalls before", "after", "size", "traffic"), rows, left=(0, 1, 2)
         )
 
     def _where(self, buffer: Allocation) -> str:
-        regions = self.after.board.regions
-        holders = (name for name, each in regions.items() if each.address <= buffer.address < each.end)
-        name = min(holders, key=lambda name: regions[name].size_bytes)
-        return place_text(name, buffer.address - regions[name].address)
+        board = self.after.board
+        name = block_of(buffer.address, buffer.size_bytes, board)
+        return place_text(name, buffer.address - board.regions[name].address)
 
 
 def _describe(estimate: TileEstimate) -> list[Block]:
@@ -154,7 +152,8 @@ def _describe(estimate: TileEstimate) -> list[Block]:
         f"About {estimate.cycles:,} cycles, {estimate.speed_up:.1f} times as fast, in {estimate.tiles} tiles of "
         f"{tiles}, with two of each on chip. Work takes {estimate.compute_cycles:,} cycles and transfers "
         f"{estimate.transfer_cycles:,}.",
-        "This assumes that the kernel can go through those buffers in order. ts_copy.h has the calls.",
+        "This assumes that the kernel can go through those buffers in order, and that transfers do not meet it in "
+        "the banks. ts_copy.h has the calls.",
     ]
 
 

@@ -16,7 +16,7 @@ CE_BYTES = 16 << 20
 """SDRAM keeps one row open in each space of this size, so two streams are faster in two spaces."""
 MAX_GLOBALS = 12
 MAX_ITEMS = 64
-_LARGE_BYTES = 1024
+LARGE_BYTES = 1024
 _BANK_OFFSETS = (0, 4, 2, 6, 1, 3, 5, 7)
 _CACHE_OFFSETS = (0, 288, 1056)
 """Gaps that move an array to other sets of the C6211's caches."""
@@ -76,9 +76,7 @@ class Problem:
                 f"there is no buffer '{name}' to keep", fix=suggest(name, filter(None, keys.values()))
             )
         buffers.sort(key=lambda buffer: -_traffic(buffer) / buffer.size_bytes)
-        worthwhile = [
-            b for b in buffers if b.kind == "data" and (_traffic(b) or b.size_bytes >= _LARGE_BYTES)
-        ]
+        worthwhile = [b for b in buffers if b.kind == "data" and (_traffic(b) or b.size_bytes >= LARGE_BYTES)]
         chosen = sorted(worthwhile, key=lambda buffer: -_traffic(buffer) - buffer.size_bytes)[:MAX_GLOBALS]
         self.items: list[Item] = []
         self.reserved = dict.fromkeys((*self.blocks, *self.external), 0)

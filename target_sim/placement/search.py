@@ -1,14 +1,14 @@
 """Tries placements on the simulator, in the order that the model suggests."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from target_sim.errors import Error
 from target_sim.files import is_elf
 from target_sim.memory.values import Address
 from target_sim.placement.model import Model
-from target_sim.placement.problem import CE_BYTES, Choice, Problem
+from target_sim.placement.problem import CE_BYTES, LARGE_BYTES, Choice, Problem
 from target_sim.placement.snapshot import Snapshot
 from target_sim.run import Run
 
@@ -191,7 +191,15 @@ class Search:
         short = self._problem.place(self._choice, exact=False)
         bare = {key: text for key, text in short.items() if key != "stack" or key in self.before.place}
         near = {key: text.replace(f"+{CE_BYTES:#x}", "") for key, text in bare.items()}
-        for items in dict.fromkeys(tuple(place.items()) for place in (near, bare, short)):
+        self._adopt_first([near, bare, short])
+        # Once one global moves, all have an entry, though the small ones may do as well without.
+        small = {item.key for item in self._problem.items if item.linked and item.size_bytes < LARGE_BYTES}
+        if idle := (small & self.best.place.keys()) - self.before.place.keys():
+            self._adopt_first([{key: text for key, text in self.best.place.items() if key not in idle}])
+
+    def _adopt_first(self, places: Iterable[dict[str, str]]) -> None:
+        """The first that is no slower."""
+        for items in dict.fromkeys(tuple(place.items()) for place in places):
             if (trial := self._try(dict(items))) and trial.cycles <= self.best.cycles:
                 self.best = trial
                 return

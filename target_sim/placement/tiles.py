@@ -8,7 +8,7 @@ from board_models.c62x import C62xBoard
 from target_sim.profile.footprint import Allocation
 from target_sim.run import Run
 
-COPY_CALL_CYCLES = 250
+COPY_CALL_CYCLES = 150
 """For `ts_copy` and `ts_copy_wait`, without the waiting."""
 _MIN_ROOM_BYTES = 8192
 _MIN_TILE_BYTES = 64

@@ -11,10 +11,10 @@ from target_sim.toolchain.libc import is_library
 WORTH_SHARE = 0.1
 """Advice is given only about this share of the cycles, or more."""
 MAX_ITEMS = 6
+SLOW_WORD_CYCLES = 3
 
 _FOR_STALLS = {
     "bank": "Two accesses in a packet hit one bank: put the arrays in idram0 and idram1, or run `target-sim place`.",
-    "dma": "The CPU waits for a transfer: start the next tile's copy before working on this one, or use larger tiles.",
     "branch": "Replace a branch that depends on the data by a select (?:), min or max, or sort the work by case.",
     "dependency": "Each step waits for the last: split a sum over several accumulators, or interleave two rows.",
     "pipe": "One pipe is full: use narrower elements, so that each NEON instruction does more, or fewer divisions.",
@@ -41,7 +41,7 @@ Item = tuple[int, Location | None, str]
 def advise(run: Run) -> list[Note]:
     if not run.cycles:
         return []
-    items = [*_stalls(run), *_library_calls(run), *_scheduler(run)]
+    items = [*_stalls(run), *_transfers(run), *_library_calls(run), *_scheduler(run)]
     items = sorted((item for item in items if item[0] >= WORTH_SHARE * run.cycles), key=lambda item: -item[0])
     notes = (Note(text, place.file, place.line) if place else Note(text) for _, place, text in items)
     return list(dict.fromkeys(notes))[:MAX_ITEMS]
@@ -72,6 +72,22 @@ def _stall_advice(cause: str, run: Run) -> str:
     if size <= free:
         return f"{subject} and fits on chip: place it in {fast} (--place {buffer.name}={fast})."
     return f"{subject} and does not fit in {fast}: bring it in by tiles with ts_copy.h, double buffered."
+
+
+def _transfers(run: Run) -> Iterator[Item]:
+    if not (totals := run.details.get("transfers")):
+        return
+    # Polling is work and stalls by turns, so the stalls alone understate it.
+    cycles = max(totals["wait_cycles"], run.stalls.get("dma", 0))
+    advice = "Start the next tile's copy before working on this one, or use larger tiles."
+    if (word_cycles := 4 * totals["busy_cycles"] / max(totals["bytes"], 1)) > SLOW_WORD_CYCLES:
+        advice = (
+            f"They take {word_cycles:.1f} cycles a word, where a burst takes 2. Copy long rows, with addresses and "
+            "sizes that are multiples of 4."
+        )
+        if "idram1" in run.board.regions:
+            advice += " Keep the tile in transit in the other block from the one in use: `target-sim place` tries that."
+    yield cycles, None, f"waiting for transfers takes {_share(cycles, run)} of the time. {advice}"
 
 
 def _library_calls(run: Run) -> Iterator[Item]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from target_sim.image import Note
+from target_sim.memory.space import block_of
 from target_sim.profile.costs import Cost, LoopCost
 from target_sim.profile.footprint import Allocation
 from target_sim.report import views
@@ -42,7 +43,7 @@ def run_document(run: Run, full: bool) -> Document:
         Section("Source", list(views.listings(run)) if drawn else []),
         Section("Roofline", roofline(run) if drawn else []),
         Section("Memory", [*[views.memory_map(run)] * drawn, *_memory(run, rows)] if timed else []),
-        Section("Timeline", views.timeline(run) if drawn else []),
+        Section("Timeline", [*_transfers(run), *(views.timeline(run) if drawn else [])]),
         Section("Trace", _trace(run)),
         Section("Printed by the kernel", [Code(run.output)] if run.output else []),
     ]
@@ -168,24 +169,41 @@ def _loop_details(loop: LoopCost, advised: list[Note]) -> list[str]:
 def memory_table(run: Run, rows: int) -> Table:
     memory = run.memory
     peaks = {"stack": memory.stack_peak_bytes, "heap": memory.heap_peak_bytes}
+    copied = run.details.get("transfers", {}).get("buffers", {})
 
     def row(item: Allocation) -> list[str]:
         peak = peaks.get(item.kind)
         size = format_bytes(item.size_bytes) if peak is None else f"peak {format_bytes(peak)}"
-        moved = [format_bytes(count) if count else "" for count in (item.read_bytes, item.written_bytes)]
+        counts = [item.read_bytes, item.written_bytes]
+        counts += [copied.get(item.name, {}).get(way) for way in ("read_bytes", "written_bytes") if copied]
+        moved = [format_bytes(count) if count else "" for count in counts]
+        region = block_of(item.address, item.size_bytes, run.board)
         stalls = f"{item.stall_cycles:,}" if item.stall_cycles else ""
-        return [item.name, item.kind, item.region, f"{item.address:#010x}", size, *moved, stalls]
+        return [item.name, item.kind, region, f"{item.address:#010x}", size, *moved, stalls]
 
     largest = sorted(memory.buffers, key=lambda buffer: -buffer.size_bytes)[: 4 * rows]
     items = [b for b in memory.buffers if b in largest and b.name != ".ARM.exidx"]
-    items += memory.symbols[: rows // 2]
-    columns = ["name", "kind", "region", "address", "size", "read", "written", "stall cycles"]
+    listed = {(item.name, item.address) for item in items}
+    items += [symbol for symbol in memory.symbols if (symbol.name, symbol.address) not in listed][: rows // 2]
+    traffic = ["read", "written", *(["DMA out", "DMA in"] if copied else [])]
+    columns = ["name", "kind", "region", "address", "size", *traffic, "stall cycles"]
     return Table(columns, [row(item) for item in items], left=(0, 1, 2))
 
 
 def _memory(run: Run, rows: int) -> list[Block]:
     used = ", ".join(f"{name} {format_bytes(size)}" for name, size in run.memory.regions.items() if size)
     return [memory_table(run, rows), f"In use: {used}."]
+
+
+def _transfers(run: Run) -> list[Block]:
+    if not (totals := run.details.get("transfers")) or not run.cycles:
+        return []
+    busy, waiting = (
+        f"{n:,} cycles ({format_share(n, run.cycles)})"
+        for n in (totals["busy_cycles"], totals["wait_cycles"])
+    )
+    count = f"{totals['count']:,} transfer{'s' * (totals['count'] != 1)}"
+    return [f"{count} moved {format_bytes(totals['bytes'])} in {busy}. The CPU waited for {waiting}."]
 
 
 def _trace(run: Run) -> list[Block]:

@@ -18,6 +18,8 @@ MAX_LISTED_INSTRUCTIONS = 20_000
 MAX_LISTED_LINES = 5_000
 WHOLE_FILE_LINES = 120
 CONTEXT_LINES = 2
+MAX_MAPPED_BYTES = 1 << 20
+"""A larger region is drawn only as far as it is used."""
 MAX_GRIDS, MAX_GRID_ROWS = 12, 96
 
 
@@ -35,31 +37,36 @@ def cause_strip(causes: Mapping[str, int]) -> Strips:
     return Strips([Lane("cycles", stacked(causes, shares), total)])
 
 
-def memory_map(run: Run) -> Strips:
-    """A large region is drawn only as far as it is used, and the stack and heap at their peaks."""
-    memory, extents, lanes = run.memory, run.memory.extents(), []
+def memory_map(run: Run, title: str = "") -> Strips:
+    """A lane for each memory, or each block of one. The stack and heap are drawn at their peaks."""
+    extents, lanes = run.memory.extents(), []
+    divided = {region.within for region in run.board.regions.values()}
     for name, region in run.board.regions.items():
-        inside = {buffer.name: extents[buffer.name] for buffer in memory.buffers if buffer.region == name}
+        inside = {
+            label: (max(start, region.address) - region.address, min(end, region.end) - region.address)
+            for label, (start, end) in extents.items()
+            if max(start, region.address) < min(end, region.end)
+        }
+        if name in divided or not (inside or region.within):
+            continue
         sizes = {label: end - start for label, (start, end) in inside.items()}
-        notes = {label: format_bytes(size) for label, size in sizes.items()}
-        title = f"{name}: {format_bytes(sum(sizes.values()))}"
-        if inside and region.size_bytes > 1 << 20:
-            lanes.append(Lane(f"{title} used", stacked(sizes, notes), sum(sizes.values())))
-        elif inside:
-            segments = [
-                Segment(n, start - region.address, end - region.address, notes[n])
-                for n, (start, end) in inside.items()
-            ]
-            lanes.append(Lane(f"{title} of {format_bytes(region.size_bytes)}", segments, region.size_bytes))
+        notes = {label: format_bytes(extents[label][1] - extents[label][0]) for label in inside}
+        used = f"{title}{name}: {format_bytes(sum(sizes.values()))}"
+        if region.size_bytes > MAX_MAPPED_BYTES:
+            lanes.append(Lane(f"{used} used", stacked(sizes, notes), sum(sizes.values())))
+        else:
+            segments = [Segment(label, *extent, notes[label]) for label, extent in inside.items()]
+            lanes.append(Lane(f"{used} of {format_bytes(region.size_bytes)}", segments, region.size_bytes))
     return Strips(lanes)
 
 
 def timeline(run: Run) -> list[Block]:
     lanes: dict[str, list[Segment]] = {}
     for event in run.details.get("timeline", ()):
-        lanes.setdefault(event["lane"], []).append(
-            Segment(event["label"], event["start_cycle"], event["end_cycle"])
-        )
+        # Transfers between the same two buffers share a colour, whatever their size.
+        size, _, route = event["label"].rpartition(" bytes from ")
+        segment = Segment(route, event["start_cycle"], event["end_cycle"], size and f"({size} bytes)")
+        lanes.setdefault(event["lane"], []).append(segment)
     if len(lanes) < 2 or not run.cycles:
         return []
     views: list[Block] = []

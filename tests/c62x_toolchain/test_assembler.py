@@ -144,6 +144,19 @@ def test_files_as_editors_save_them(build, save):
     assert build(saved_asm=save(text)).image.sections == build(clean_asm=text).image.sections
 
 
+def test_the_listing_has_addresses_words_labels_and_lines(write, cli):
+    """The words are those of GNU as."""
+    path = write("f.asm", "f: ADD .L1 A4, A5, A4\n|| B .S2 B3\nrest: NOP N\n")
+    assert [" ".join(row.split()) for row in cli("disassemble", path, "-DN=5")[1].splitlines()] == [
+        "; section .text, 32 bytes",
+        "f:",
+        "00000020 02148079 ADD .L1 A4, A5, A4 ; f.asm:1",
+        "00000024 000c0362 || B .S2 B3 ; f.asm:2",
+        "rest:",
+        "00000028 00008000 NOP 5 ; f.asm:3",
+    ]
+
+
 def test_doubtful_lines_get_a_note(build):
     image = build(f_asm="f: MVK 0xFFFF, A1\n ADD .L1 A1, B1, A2\n .data\n .byte 300\n").image
     assert [(note.line, note.text.split()[0]) for note in image.notes] == [(1, "MVK"), (2, "an"), (4, "300")]

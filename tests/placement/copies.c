@@ -12,6 +12,8 @@ void copy_2d(Uint8 *to, int to_at, int to_pitch, Uint8 *from, int from_at, int f
     ts_copy_wait(ts_copy_2d(to + to_at, to_pitch, from + from_at, from_pitch, row_bytes, rows));
 }
 
+void copy_row(Uint8 *to, int to_at, Uint8 *from, int size_bytes) { ts_copy_wait(ts_copy(to + to_at, from, size_bytes)); }
+
 /* More copies than there are channels, and more 2D ones than there are index registers. */
 void many(Uint8 *to, const Uint8 *from)
 {
@@ -62,6 +64,10 @@ int transpose(Int16 *to, const Int16 *from)
     if (DMA_open(DMA_CHA1, 0) != INV) return -1;
     Uint32 index = DMA_allocGlobalReg(DMA_GBL_INDEX, DMA_GBLIDX_RMK(-14, 8));
     Uint32 reload = DMA_allocGlobalReg(DMA_GBL_CNTRLD, 3);
+    DMA_GlobalConfig globals;
+    DMA_globalGetConfig(DMA_GBLCNTA, &globals);
+    if (globals.cntA != 3) return -2;
+    IRQ_resetAll();
     DMA_Config config = {
         DMA_PRICTL_RMK(DMA_PRICTL_DSTRLD_NONE, DMA_PRICTL_SRCRLD_NONE, DMA_PRICTL_EMOD_NOHALT, DMA_PRICTL_FS_DISABLE,
                        DMA_PRICTL_TCINT_ENABLE, DMA_PRICTL_PRI_DMA, DMA_PRICTL_WSYNC_NONE, DMA_PRICTL_RSYNC_NONE,
@@ -77,11 +83,18 @@ int transpose(Int16 *to, const Int16 *from)
     return done;
 }
 #elif EDMA_SUPPORT
+static int completed;
+static void on_completion(int code) { completed |= 1 << code; }
+
 /* A column at a time: each linked set follows when the one before chains back to the channel. */
 int transpose(Int16 *to, const Int16 *from)
 {
-    EDMA_Handle sets[] = {EDMA_open(EDMA_CHA_TCC8, EDMA_OPEN_RESET), EDMA_allocTable(-1), EDMA_allocTable(-1), EDMA_hNull};
+    EDMA_resetAll();
+    EDMA_Handle sets[] = {EDMA_open(EDMA_CHA_TCC8, EDMA_OPEN_RESET), 0, 0, EDMA_hNull}, too_many[EDMA_TABLE_CNT + 1];
+    if (EDMA_allocTableEx(EDMA_TABLE_CNT + 1, too_many) || !EDMA_allocTableEx(2, sets + 1)) return -1;
     int code = EDMA_intAlloc(-1);
+    EDMA_intHook(code, on_completion);
+    EDMA_intEnable(code);
     for (int column = 0; column < 3; column++) {
         Uint32 options = EDMA_OPT_RMK(EDMA_OPT_PRI_LOW, EDMA_OPT_ESIZE_16BIT, EDMA_OPT_2DS_NO, EDMA_OPT_SUM_IDX,
                                       EDMA_OPT_2DD_NO, EDMA_OPT_DUM_INC, EDMA_OPT_TCINT_YES, EDMA_OPT_TCC_OF(code),
@@ -94,16 +107,17 @@ int transpose(Int16 *to, const Int16 *from)
     EDMA_enableChaining(sets[0]);
     EDMA_enableChannel(sets[0]);
     EDMA_setChannel(sets[0]);
-    while (!EDMA_intTest(code)) {}
-    EDMA_intClear(code);
+    while (!completed) EDMA_intDispatcher();
     EDMA_close(sets[0]);
-    return !EDMA_intTest(code);
+    EDMA_freeTableEx(2, sets + 1);
+    return completed == 1 << code && !EDMA_intTest(code);
 }
 #endif
 
 #if TIMER_SUPPORT
 unsigned ticks(int rounds)
 {
+    TIMER_resetAll();
     TIMER_Handle timer = TIMER_open(TIMER_DEV1, TIMER_OPEN_RESET);
     TIMER_configArgs(timer, TIMER_FMKS(CTL, CLKSRC, CPUOVR4), 0xFFFFFFFF, 0);
     TIMER_start(timer);

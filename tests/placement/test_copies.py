@@ -55,6 +55,15 @@ def test_copies_of_every_shape(program, to_at, to_pitch, from_at, from_pitch, ro
     assert np.array_equal(target, expected)
 
 
+@pytest.mark.parametrize(
+    ("to_at", "size_bytes"), [(0, 0), (4, 4), (0, 6), (1, 64), (0, 262_140), (0, 262_144)]
+)
+def test_copies_of_one_row(program, to_at, size_bytes):
+    source, target = noise(size_bytes + 8), np.zeros(size_bytes + 8, np.uint8)
+    program.call("copy_row", target, to_at, source, size_bytes, place={"from": "sdram"})
+    assert np.array_equal(target, np.pad(source[:size_bytes], (to_at, 8 - to_at)))
+
+
 def test_more_copies_than_channels(program):
     source, target = noise(64, 8, 8), np.zeros((64, 8, 8), np.uint8)
     program.call("many", target, source, place={"from": "sdram"})
@@ -113,6 +122,18 @@ def check_three_ways(board, frame):
 @pytest.mark.parametrize("board", DSPS)
 def test_a_photograph_three_ways(board):
     check_three_ways(board, three_ways.load_frame())
+
+
+def test_tiles_in_one_block_get_advice_and_place_parts_them():
+    program, frame = ts.build(three_ways.SOURCE, "c6201"), three_ways.load_frame()[:122]
+    plan = ts.place(
+        program, "smooth_double_buffered", frame, frame.copy(), len(frame), place={0: "sdram", 1: "sdram"}
+    )
+    assert any("other block" in note.text for note in plan.before.advice)
+    assert {plan.place["ping"], plan.place["pong"]} == {"idram0", "idram1"}
+    assert not any(name.startswith("__ts") for name in plan.place)
+    assert plan.cycles < 0.9 * plan.before.cycles
+    assert "transfers moved" in str(plan.after)
 
 
 def test_a_video_frame_three_ways(shared):

@@ -3,8 +3,8 @@
 pytest tools/benchmarks/test_c62x_assembler.py --benchmark-columns=min --benchmark-sort=name
 """
 
-import os
 import random
+import resource
 import shutil
 import subprocess
 
@@ -18,10 +18,13 @@ from target_sim.c62x.linker.link import link
 from target_sim.options import BuildOptions
 from tools.check_c62x_assembler import every_form, random_packets
 
-pytestmark = [
-    pytest.mark.benchmark(timer=lambda: sum(os.times()[:4])),
-    pytest.mark.parametrize("functions", [20, 200, 2000]),
-]
+
+def cpu_seconds():
+    """Of this process and those that it has run."""
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+pytestmark = pytest.mark.benchmark(timer=cpu_seconds)
 needs_gnu = pytest.mark.skipif(not shutil.which("tic6x-elf-as"), reason="GNU's C6x tools are not on PATH")
 
 COMMAND = """
@@ -30,12 +33,13 @@ SECTIONS { .text > CODE  .data >> DATA }
 """
 
 
-@pytest.fixture
-def source(tmp_path, functions):
+@pytest.fixture(scope="module", params=[20, 200, 2000])
+def source(tmp_path_factory, request):
     """About 50 lines for each function. Each has a section, a global and a call of its own."""
+    functions = request.param
     generator = random.Random(functions)
     instructions = [each for each in every_form(generator) if each.form.kind != "branch"]
-    path = tmp_path / "program.s"
+    path = tmp_path_factory.mktemp("assembler") / "program.s"
     path.write_text(
         "".join(
             f'.section .text.f{n},"ax"\n.global f{n}\nf{n}:\n{random_packets(instructions, generator, 14)}\n'

@@ -1,4 +1,4 @@
-/* Provides: ts_copy_wait ts_copy_wait_all ts_copy_busy __ts_cache_block __ts_claims __ts_claim */
+/* Provides: __ts_copy_row __ts_edma_handlers ts_copy_wait ts_copy_wait_all ts_copy_busy __ts_cache_block __ts_claims __ts_claim */
 /* ts_copy.h on the DSPs. A transfer takes one of four slots: a DMA channel, or an EDMA completion code. */
 #include <stddef.h>
 
@@ -16,13 +16,14 @@ enum {
 };
 
 struct ts_claims __ts_claims;
+void (*__ts_edma_handlers[16])(int code);
 
 static struct {
     ts_transfer running[SLOTS]; /* a serial number above the slot's two bits; 0 once seen to have ended */
     ts_transfer indexed[2];     /* the last user of each pair of global count and index registers */
     ts_transfer last;
     unsigned edma;
-} state;
+} __ts_copies;
 
 int __ts_claim(unsigned *bits, int wanted, int count)
 {
@@ -56,20 +57,20 @@ static unsigned completion_flag(unsigned slot) { return 2u << slot; }
 int ts_copy_busy(ts_transfer transfer)
 {
     unsigned slot = transfer % SLOTS;
-    if (!transfer || state.running[slot] != transfer) return 0;
-    return state.edma ? !(TS_EDMA_CIPR & completion_flag(slot)) : !!(TS_DMA_CHANNEL(slot)->PRICTL & DMA_RUNNING);
+    if (!transfer || __ts_copies.running[slot] != transfer) return 0;
+    return __ts_copies.edma ? !(TS_EDMA_CIPR & completion_flag(slot)) : !!(TS_DMA_CHANNEL(slot)->PRICTL & DMA_RUNNING);
 }
 
 void ts_copy_wait(ts_transfer transfer)
 {
     unsigned slot = transfer % SLOTS;
-    if (!transfer || state.running[slot] != transfer) return;
-    if (state.edma) {
+    if (!transfer || __ts_copies.running[slot] != transfer) return;
+    if (__ts_copies.edma) {
         while (!(TS_EDMA_CIPR & completion_flag(slot))) {}
     } else {
         while (TS_DMA_CHANNEL(slot)->PRICTL & DMA_RUNNING) {}
     }
-    state.running[slot] = TS_NO_TRANSFER;
+    __ts_copies.running[slot] = TS_NO_TRANSFER;
 }
 
 __attribute__((noinline)) static void wait_for(ts_transfer transfer) { ts_copy_wait(transfer); }
@@ -77,24 +78,24 @@ __attribute__((noinline)) static void wait_for(ts_transfer transfer) { ts_copy_w
 void ts_copy_wait_all(void)
 {
 #pragma nounroll
-    for (unsigned slot = 0; slot < SLOTS; slot++) wait_for(state.running[slot]);
+    for (unsigned slot = 0; slot < SLOTS; slot++) wait_for(__ts_copies.running[slot]);
 }
 
 /* The first free slot, since a lower channel is served first; or else the one that was taken longest ago. */
-static unsigned take_slot(void)
+__attribute__((always_inline)) static inline unsigned take_slot(void)
 {
     unsigned slot = 0;
     ts_transfer oldest = ~0u;
 #pragma nounroll
     for (unsigned each = 0; each < SLOTS && oldest; each++) {
-        if (!(__ts_claims.dma_channels >> each & 1) && state.running[each] < oldest) {
+        if (!(__ts_claims.dma_channels >> each & 1) && __ts_copies.running[each] < oldest) {
             slot = each;
-            oldest = state.running[each];
+            oldest = __ts_copies.running[each];
         }
     }
     if (oldest == ~0u) __builtin_trap(); /* DMA_open has taken every channel */
     if (oldest) wait_for(oldest);
-    state.running[slot] = state.last = (state.last | (SLOTS - 1)) + 1 + slot;
+    __ts_copies.running[slot] = __ts_copies.last = (__ts_copies.last | (SLOTS - 1)) + 1 + slot;
     return slot;
 }
 
@@ -106,19 +107,19 @@ typedef struct {
     unsigned flags;
 } Block;
 
-static void start_dma(const Block *block)
+__attribute__((always_inline)) static inline void start_dma(const Block *block)
 {
-    if (block->flags & TS_COPY_IN_ORDER) wait_for(state.last);
+    if (block->flags & TS_COPY_IN_ORDER) wait_for(__ts_copies.last);
     unsigned slot = take_slot();
     unsigned from_step = block->flags & TS_COPY_FILL ? 0 : block->from_gap ? 3 : 1;
     unsigned control = 1 | from_step << 4 | (block->to_gap ? 3 : 1) << 6 | (2 - block->shift) << 8;
     if (block->flags & TS_COPY_URGENT) control |= 1 << 24;
     if (block->rows > 1) {
         const unsigned pair_a = TS_GLOBAL_INDEX_A | TS_GLOBAL_COUNT_A, claimed = __ts_claims.dma_globals;
-        unsigned pair = claimed & pair_a ? 1 : claimed & pair_a << 1 ? 0 : state.indexed[1] < state.indexed[0];
+        unsigned pair = claimed & pair_a ? 1 : claimed & pair_a << 1 ? 0 : __ts_copies.indexed[1] < __ts_copies.indexed[0];
         if (claimed & pair_a << pair) __builtin_trap(); /* DMA_globalAlloc has taken both pairs */
-        wait_for(state.indexed[pair]);
-        state.indexed[pair] = state.last;
+        wait_for(__ts_copies.indexed[pair]);
+        __ts_copies.indexed[pair] = __ts_copies.last;
         unsigned element_bytes = 1u << block->shift;
         TS_DMA_COUNT_RELOAD(pair) = block->elements;
         TS_DMA_INDEX(pair) = ((block->to_gap | block->from_gap) + element_bytes) << 16 | element_bytes;
@@ -132,7 +133,7 @@ static void start_dma(const Block *block)
 }
 
 /* One priority queue serves its requests in order. */
-static void start_qdma(const Block *block)
+__attribute__((always_inline)) static inline void start_qdma(const Block *block)
 {
     unsigned slot = take_slot();
     unsigned gap = block->to_gap | block->from_gap;
@@ -153,14 +154,32 @@ static void make_coherent(unsigned operation, const void *start, size_t size_byt
     if ((int)start < 0) __ts_cache_block(TS_CACHE_CCFG & 7 ? operation : TS_L1D_CLEAN, start, size_bytes);
 }
 
+/* The usual case has a function of its own, which needs few registers and so starts sooner. */
+ts_transfer __ts_copy_row(void *to, const void *from, size_t size_bytes, unsigned flags)
+{
+    if (((unsigned)to | (unsigned)from | size_bytes) & 3 || size_bytes / 4 - 1 >= MAX_COUNT)
+        return __ts_copy(to, size_bytes, from, size_bytes, size_bytes, 1, flags);
+    Block block = {(unsigned)to, (unsigned)from, 0, 0, size_bytes / 4, 1, 2, flags & ~TS_COPY_FILL};
+    __ts_copies.edma = flags & TS_COPY_EDMA;
+    if (flags & TS_COPY_EDMA) {
+        make_coherent(TS_L2_WRITE_BACK, from, size_bytes);
+        make_coherent(TS_L2_CLEAN, to, size_bytes);
+        start_qdma(&block);
+    } else {
+        start_dma(&block);
+    }
+    return __ts_copies.last;
+}
+
+__attribute__((noinline))
 ts_transfer __ts_copy(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t row_bytes,
                       size_t rows, unsigned flags)
 {
     if (!rows || !row_bytes) return TS_NO_TRANSFER;
     unsigned fill = flags & TS_COPY_FILL;
-    state.edma = flags & TS_COPY_EDMA;
+    __ts_copies.edma = flags & TS_COPY_EDMA;
     if (rows == 1) to_pitch = from_pitch = row_bytes;
-    if (state.edma) {
+    if (__ts_copies.edma) {
         make_coherent(TS_L2_WRITE_BACK, from, fill ? 4 : (rows - 1) * from_pitch + row_bytes);
         make_coherent(TS_L2_CLEAN, to, (rows - 1) * to_pitch + row_bytes);
     }
@@ -185,7 +204,7 @@ ts_transfer __ts_copy(void *to, size_t to_pitch, const void *from, size_t from_p
             block.to_gap = to_gap;
             block.from_gap = from_gap;
         }
-        if (state.edma) start_qdma(&block);
+        if (__ts_copies.edma) start_qdma(&block);
         else start_dma(&block);
         if (left > MAX_COUNT && block.rows == 1) {
             done_bytes += block.elements << shift;
@@ -197,5 +216,5 @@ ts_transfer __ts_copy(void *to, size_t to_pitch, const void *from, size_t from_p
         to = (char *)to + rows_done * to_pitch;
         from = (const char *)from + rows_done * from_pitch;
     }
-    return state.last;
+    return __ts_copies.last;
 }

@@ -18,6 +18,7 @@ from target_sim.c62x.linker.resolve import Library, Piece, Resolver, Target, Uni
 from target_sim.c62x.objects import DATA_PAGE, Compiled, Definition, Fixup, InputSection, Module
 from target_sim.errors import BuildError
 from target_sim.image import Image, LineTable, Location, Section, Symbol
+from target_sim.memory.space import block_of
 from target_sim.options import BuildOptions
 
 ARGUMENT_SECTION = ".arg:"
@@ -262,13 +263,7 @@ class _Linker:
             if rule.name.startswith(ARGUMENT_SECTION) and (
                 areas := rule_areas(rule, self._script, self._board, [])
             ):
-                start, end = areas[0].start, areas[0].end
-                fitting = (
-                    name
-                    for name, each in self._board.regions.items()
-                    if each.address <= start and end <= each.end
-                )
-                region = min(fitting, key=lambda name: self._board.regions[name].size_bytes)
+                region = block_of(areas[0].start, areas[0].end - areas[0].start, self._board)
                 offset = (
                     "" if rule.address is None else f"+{rule.address - self._board.regions[region].address}"
                 )
