@@ -11,7 +11,7 @@ import click
 import cv2
 import numpy as np
 
-from host.cli.options import Command, emit, report_options
+from host.cli.options import Command, emit, output_option, report_options
 from host.readers import write_image
 from host.workloads.targets import Target
 from target_sim.errors import ArgumentError
@@ -63,7 +63,7 @@ def contact_sheet(tiles: Sequence[np.ndarray]) -> np.ndarray:
 def shows_outcome(command: Command) -> Command:
     """For a command that returns an `Outcome`: adds `--picture`, `--json` and `--html`, and prints it."""
 
-    @click.option("--picture", metavar="FILE", help=f"Draw the results, up to {MAX_TILES} on one sheet.")
+    @output_option("--picture", help=f"Draw the results, up to {MAX_TILES} on one sheet.")
     @report_options
     @functools.wraps(command)
     def show(picture: str | None, as_json: bool, html: str | None, **given: Any) -> None:

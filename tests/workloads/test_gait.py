@@ -82,6 +82,15 @@ def test_a_recording_is_cut_where_the_walker_leaves_or_turns():
     assert [walk.first_frame for walk in walks] == pytest.approx([0, 48, 144], abs=2)
 
 
+def test_a_treadmill_is_a_walk_and_jumping_on_the_spot_is_none():
+    masks = render_walk(0, 0)
+    centred = np.array([np.roll(mask, 80 - silhouettes.locate(mask).centre // 128, 1) for mask in masks])
+    assert find_walks(centred)[0].step_frames == 12
+    centred[np.arange(len(masks)) % 12 < 4, 2:30, 78:82] = 255
+    with pytest.raises(ts.Error, match="no walker: the figure moves on the spot"):
+        find_walks(centred)
+
+
 @pytest.mark.parametrize("training", network.TRAININGS)
 def test_every_training_spends_the_same_budget_and_learns(training):
     labels = np.arange(40) % 2

@@ -16,8 +16,9 @@ def _edge(image: np.ndarray) -> np.ndarray:
 
 
 def _contrast(pixels: np.ndarray) -> np.ndarray:
-    """Each pixel's greatest difference, in any channel, from the median colour of the frame's edge."""
-    channels = cv2.split(shape_levels(pixels, grey=pixels.ndim == 2))
+    """Each pixel's greatest difference, in brightness or chroma, from the median of the frame's edge."""
+    levels = shape_levels(pixels, grey=pixels.ndim == 2)
+    channels = cv2.split(levels if levels.ndim == 2 else cv2.cvtColor(levels, cv2.COLOR_RGB2YCrCb))
     backgrounds = (np.quantile(_edge(channel), 0.5, method="lower") for channel in channels)
     return np.max(
         [np.maximum(c, b) - np.minimum(c, b) for c, b in zip(channels, backgrounds, strict=True)], 0

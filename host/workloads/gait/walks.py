@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.signal import detrend
 
@@ -10,6 +11,8 @@ from host.workloads.gait import silhouettes, template
 from target_sim.errors import InputError
 
 STRETCH_FRAMES = 50
+SPECK = 0.02
+"""Of the largest blob's area."""
 MIN_HEIGHT = 16
 MIN_FRAMES = 14
 """In fewer, noise can pass for two short steps."""
@@ -18,6 +21,10 @@ MIN_SWING = 0.4
 """The least deviation of the legs' spread, in 64ths of the height."""
 MIN_REPEAT = 0.45
 """The least correlation of that spread with itself one step later."""
+MAX_BOB = 0.035
+"""The deviation of a walker's height, over its mean."""
+MIN_STRIDE = 10
+"""In 64ths of the height."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,17 @@ def step_frames(masks: np.ndarray, boxes: list[silhouettes.Box]) -> int | None:
     return None
 
 
+def _is_walking(masks: np.ndarray) -> bool:
+    """Waving and jumping repeat too. Whoever stays in place must keep their height, and part their feet."""
+    boxes = [silhouettes.locate(mask) for mask in masks]
+    heights = np.array([box.height for box in boxes])
+    if np.ptp([box.centre for box in boxes]) / 128 > heights.mean() / 4:
+        return True
+    feet = np.array([template.normalise(*pair)[52:].any(0) for pair in zip(masks, boxes, strict=True)])
+    apart = template.WIDTH - feet.argmax(1) - feet[:, ::-1].argmax(1)
+    return bool(heights.std() < MAX_BOB * heights.mean() and np.ptp(apart) > MIN_STRIDE)
+
+
 def _one_way(run: np.ndarray, centres: np.ndarray, height: float) -> Iterator[np.ndarray]:
     """Splits a run of frames where the walker turns back by more than their height."""
     path = centres[run]
@@ -64,6 +82,13 @@ def _one_way(run: np.ndarray, centres: np.ndarray, height: float) -> Iterator[np
             yield from _one_way(run[turn:], centres, height)
             return
     yield run
+
+
+def _without_specks(mask: np.ndarray) -> np.ndarray:
+    """A tripod that creeps leaves a trail of them along every edge in the scene."""
+    _, blobs, stats, _ = cv2.connectedComponentsWithStats(mask)
+    areas = stats[:, cv2.CC_STAT_AREA]
+    return mask & (areas >= SPECK * areas[1:].max(initial=0))[blobs]
 
 
 def _subtracted(frames: np.ndarray) -> Iterator[np.ndarray]:
@@ -79,7 +104,7 @@ def find_walks(frames: np.ndarray) -> list[Walk]:
     """`frames` are grey: a fixed camera's view, or silhouettes of either polarity."""
     filmed = not is_two_tone(frames)
     if filmed:
-        masks = np.array(list(_subtracted(frames)))
+        masks = np.array([_without_specks(mask) for mask in _subtracted(frames)])
     else:
         masks = (frames > (int(frames.min()) + int(frames.max())) // 2).view(np.uint8)
         masks ^= np.uint8(masks[:, [0, -1]].mean() > 0.5)
@@ -104,4 +129,6 @@ def find_walks(frames: np.ndarray) -> list[Walk]:
         longest = max(map(len, runs))
         cause = f"less than one gait cycle: the legs do not swing twice in {longest} frames"
         raise InputError(cause, fix="Give a side view of two steps or more.")
+    if not (walks := [walk for walk in walks if _is_walking(walk.masks)]):
+        raise InputError("no walker: the figure moves on the spot, and does not stride")
     return walks
