@@ -3,7 +3,7 @@
  *   FIXED_POINT      16-bit values and 32-bit sums in place of floats
  *   DOUBLE_BUFFER    images and matrices come on chip by DMA while the last tile is worked on (fixed point)
  *   UNROLLED         four inner products at once, with promises of alignment and trip count (double buffered)
- *   LINEAR_ASSEMBLY  those four come from inner.sa
+ *   LINEAR_ASSEMBLY  the products of two tiles come from inner.sa
  */
 #ifndef FACES_H
 #define FACES_H
@@ -18,7 +18,14 @@ typedef float value;
 typedef float sum;
 #endif
 
-enum { WIDTH = 92, HEIGHT = 112, BATCH = 8 };
+enum { WIDTH = 92, HEIGHT = 112 };
+
+/* Probes worked on together. One fits on chip whole; eight share each tile of the gallery that DMA brings. */
+#ifdef DOUBLE_BUFFER
+enum { BATCH = 8 };
+#else
+enum { BATCH = 1 };
+#endif
 
 /* Rows of every matrix are padded with zeros to a multiple of 4 values. */
 #define PADDED(count) (((count) + 3) & ~3)

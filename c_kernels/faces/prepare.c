@@ -28,6 +28,13 @@ static void shrink_by_four(const four_pixels *image, value *restrict out)
 }
 #endif
 
+#ifdef FIXED_POINT
+/* Rounded. The reciprocal is exact for up to 256 pixels, and keeps the division out of the loop. */
+#define MEAN_OF(total, area) (value)((total + area / 2u) * (0xffffffu / area + 1) >> 24)
+#else
+#define MEAN_OF(total, area) ((float)total / area)
+#endif
+
 /* Each pixel is the mean of a square; squares that do not fit are left out. Returns how many there are. */
 static int shrink(const uint8_t *image, int factor, value *restrict out)
 {
@@ -40,17 +47,15 @@ static int shrink(const uint8_t *image, int factor, value *restrict out)
         shrink_by_four((const four_pixels *)image, out);
 #endif
     } else {
-        for (int y = 0; y < height; y++)
-            for (int x = 0; x < width; x++) {
-                int total = 0;
-                for (int row = 0; row < factor; row++)
-                    for (int column = 0; column < factor; column++)
-                        total += image[(y * factor + row) * WIDTH + x * factor + column];
-#ifdef FIXED_POINT
-                total += area / 2;
-#endif
-                *out++ = (value)((sum)total / area);
-            }
+        for (int y = 0; y < height; y++, out += width) {
+            uint16_t totals[WIDTH / 2] = {0};
+            for (int row = 0; row < factor; row++, image += WIDTH)
+                for (int column = 0; column < factor; column++)
+                    for (int x = 0; x < width; x++)
+                        totals[x] += image[x * factor + column];
+            for (int x = 0; x < width; x++)
+                out[x] = MEAN_OF(totals[x], area);
+        }
     }
     return width * height;
 }

@@ -33,39 +33,40 @@ void faces_products(const value *a, int rows, const value *b, int count, int len
 
 _Alignas(16) value a_tiles[2][BATCH * CHUNK], b_tiles[2][BATCH * CHUNK];
 
-/* Adds the products of two rows of a and two rows of b to `upper[0..1]` and `lower[0..1]`. Each value that
- * is loaded is used twice, which leaves the load units and the banks half free. */
+/* Adds the product of each row of a and each row of b to `sums`, whose rows lie `pitch` apart. */
 #ifdef LINEAR_ASSEMBLY
-void faces_four_products(const value *a, const value *b, int length, partial *upper, partial *lower);
+void faces_add_products(const value *a, int rows, const value *b, int count, int length, partial *sums, int pitch);
 #elif defined UNROLLED
-static void faces_four_products(const value *a, const value *b, int length, partial *upper, partial *lower)
+/* Two rows of a meet two of b, so that each value loaded is used twice. An odd row pairs with whatever the
+ * tile last held, and that sum lands in the padding. */
+static void faces_add_products(const value *a, int rows, const value *b, int count, int length, partial *sums,
+                               int pitch)
 {
-    const value *a0 = ALIGNED(a), *a1 = ALIGNED(a + length), *b0 = ALIGNED(b), *b1 = ALIGNED(b + length);
-    partial s00 = upper[0], s01 = upper[1], s10 = lower[0], s11 = lower[1];
     PROMISE(length >= 4 && length % 4 == 0);
-    for (int k = 0; k < length; k++) {
-        s00 += a0[k] * b0[k];
-        s01 += a0[k] * b1[k];
-        s10 += a1[k] * b0[k];
-        s11 += a1[k] * b1[k];
-    }
-    upper[0] = s00, upper[1] = s01, lower[0] = s10, lower[1] = s11;
+    for (int i = 0; i < rows; i += 2)
+        for (int j = 0; j < count; j += 2) {
+            const value *a0 = ALIGNED(a + i * length), *a1 = ALIGNED(a0 + length);
+            const value *b0 = ALIGNED(b + j * length), *b1 = ALIGNED(b0 + length);
+            partial *upper = sums + i * pitch + j, *lower = upper + pitch;
+            partial s00 = upper[0], s01 = upper[1], s10 = lower[0], s11 = lower[1];
+            for (int k = 0; k < length; k++) {
+                s00 += a0[k] * b0[k];
+                s01 += a0[k] * b1[k];
+                s10 += a1[k] * b0[k];
+                s11 += a1[k] * b1[k];
+            }
+            upper[0] = s00, upper[1] = s01, lower[0] = s10, lower[1] = s11;
+        }
 }
-#endif
-
-static void add_products(const value *a, int rows, const value *b, int count, int length, partial *sums, int pitch)
-{
-#ifdef UNROLLED
-    /* An odd row pairs with whatever the tile last held, and that sum lands in the padding. */
-    for (int i = 0; i < rows; i += 2, a += 2 * length, sums += 2 * pitch)
-        for (int j = 0; j < count; j += 2)
-            faces_four_products(a, b + j * length, length, sums + j, sums + pitch + j);
 #else
+static void faces_add_products(const value *a, int rows, const value *b, int count, int length, partial *sums,
+                               int pitch)
+{
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < count; j++)
             sums[i * pitch + j] += faces_inner(a + i * length, b + j * length, length);
-#endif
 }
+#endif
 
 /* Starts the copy of `rows` pieces of `chunk` values, which lie `length` apart. */
 static ts_transfer fetch(value *tile, const value *from, int rows, int chunk, int length)
@@ -97,8 +98,8 @@ void faces_products(const value *a, int rows, const value *b, int count, int len
                 a_coming = fetch(a_tiles[!a_side], a + start + CHUNK, rows, next_chunk, length);
                 b_coming = fetch(b_tiles[!b_side], b + start + CHUNK, LESSER(count, step), next_chunk, length);
             }
-            add_products(a_tiles[a_side], rows, b_tiles[b_side], LESSER(count - j, step), chunk,
-                         (partial *)sums + j, pitch);
+            faces_add_products(a_tiles[a_side], rows, b_tiles[b_side], LESSER(count - j, step), chunk,
+                               (partial *)sums + j, pitch);
         }
         chunk = next_chunk;
     }

@@ -28,7 +28,7 @@ class Reproduction(Reportable):
         return {"schema": 1, "claims": plain(rows)}
 
     def document(self, full: bool = False) -> Document:
-        verdicts = [c.verdict for claims in self.claims.values() for c in claims if c.paper is not None]
+        verdicts = [c.verdict for claims in self.claims.values() for c in claims if _is_papers(c)]
         tally = ", ".join(f"{verdicts.count(kind)} {kind}" for kind in get_args(Verdict) if kind in verdicts)
         assumptions = [
             f"Reproduced means within {TIME_TOLERANCE:.0%} for a time, or {100 * ACCURACY_TOLERANCE:g} point for "
@@ -38,7 +38,11 @@ class Reproduction(Reportable):
             else "No data was given, so times are for generated inputs of the right size. Accuracy needs --data; "
             "the notes say where to get it.",
         ]
-        sections = [Section(name, _blocks(claims)) for name, claims in self.claims.items()]
+        sections = []
+        for name, claims in self.claims.items():
+            theirs, more = ([c for c in claims if _is_papers(c) == kind] for kind in (True, False))
+            sections += [Section(f"{name}: the paper's claims", _against_paper(theirs))] if theirs else []
+            sections += [Section(f"{name}: our other figures", _alone(more))] if more else []
         return Document(
             "The papers' claims beside our figures", f"Against the papers: {tally}.", assumptions, sections
         )
@@ -77,26 +81,50 @@ def _figure(value: float | None, unit: str) -> str:
     return f"{value:.4g} {unit}".strip()
 
 
-def _blocks(claims: list[Claim]) -> list[Block]:
+def _is_papers(claim: Claim) -> bool:
+    """The paper gives a figure for it, or claims it in words."""
+    return claim.paper is not None or claim.verdict != "not checkable"
+
+
+def _basis(claim: Claim) -> str:
+    return claim.basis.split()[0].rstrip(",:;")
+
+
+def _against_paper(claims: list[Claim]) -> list[Block]:
     rows = [
         (
-            *(claim.id, _figure(claim.paper, claim.unit), _figure(claim.ours, claim.unit)),
+            *(claim.id, claim.verdict, _figure(claim.paper, claim.unit), _figure(claim.ours, claim.unit)),
             "-" if (share := ratio(claim)) is None else f"{share:.3g}",
-            "-" if claim.paper is None and claim.verdict == "not checkable" else claim.verdict,
-            claim.basis.split()[0].rstrip(",:;"),
+            _basis(claim),
         )
         for claim in claims
     ]
-    # Claims that rest on the same things share one note.
+    columns = ("Claim", "Verdict", "Paper", "Ours", "Ours/paper", "Basis")
+    return [Table(columns, rows, left=(0, 1, 5)), _notes(claims), *_chart(claims)]
+
+
+def _alone(claims: list[Claim]) -> list[Block]:
+    rows = [(claim.id, _figure(claim.ours, claim.unit), _basis(claim)) for claim in claims]
+    return [Table(("Figure", "Ours", "Basis"), rows, left=(0, 2)), _notes(claims), *_chart(claims)]
+
+
+def _notes(claims: list[Claim]) -> Bullets:
+    """Claims that rest on the same things share one note."""
     notes: dict[str, list[str]] = {}
     for claim in claims:
-        notes.setdefault(f"{claim.basis.rstrip('.')}. {claim.note}".strip(), []).append(claim.id)
-    blocks: list[Block] = [
-        Table(("Claim", "Paper", "Ours", "Ours/paper", "Verdict", "Basis"), rows, left=(0, 4, 5)),
-        Bullets([f"{', '.join(ids)}: {text}" for text, ids in notes.items()]),
-    ]
-    if times := {c.id: c.ours for c in claims if c.unit == "s" and c.ours and math.isfinite(c.ours)}:
-        blocks.append(
-            Chart("bar", [Series("ours", list(times), list(times.values()))], y_label="seconds", log_y=True)
-        )
-    return blocks
+        notes.setdefault(f"{claim.note} Basis: {claim.basis.rstrip('.')}.".strip(), []).append(claim.id)
+    return Bullets([f"{', '.join(ids)}: {text}" for text, ids in notes.items()])
+
+
+def _chart(claims: list[Claim]) -> list[Chart]:
+    """Of the times, if there are several."""
+    series = []
+    for side in ("ours", "paper"):
+        times = {
+            claim.id.partition(".")[2].removesuffix(".seconds"): seconds
+            for claim in claims
+            if claim.unit == "s" and (seconds := getattr(claim, side)) and math.isfinite(seconds)
+        }
+        series += [Series(side, list(times), list(times.values()))] if times else []
+    several = sum(len(each.x) for each in series) > 1
+    return [Chart("bar", series, y_label="seconds", log_y=True)] if several else []

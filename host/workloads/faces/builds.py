@@ -15,7 +15,6 @@ from target_sim.boards import BoardLike, load_board
 from target_sim.program import build as build_program
 from target_sim.run import Run
 
-BATCH = 8
 KERNEL, FEATURE = fixed.Format(16, 15), fixed.Format(16, 13)
 MAX_WEIGHT_BITS = 14
 """A feature is at most 2, so with Q1.15 kernels its sum then fits in 32 bits."""
@@ -39,17 +38,21 @@ class Build:
     def is_fixed(self) -> bool:
         return "FIXED_POINT" in self.defines
 
+    @property
+    def uses_dma(self) -> bool:
+        return "DOUBLE_BUFFER" in self.defines
 
-# The paper lists fixed point last. Each float operation is a call on this chip, which no loop can pipeline
-# and beside which a load from SDRAM hardly counts, so the three steps that follow it here would show nothing.
+
+# The paper lists fixed point last. Each float operation is a call on this chip, which no compiler can speed up
+# and no loop can pipeline, so in floats the four steps that follow it here would show next to nothing.
 PLAIN = Build("plain", "float C at opt 0, with code, data and stack in SDRAM", memory="sdram")
-_MEMORY = PLAIN.then("memory", "the program cache, and the stack and small arrays on chip", memory="cached")
-FLOAT = _MEMORY.then("compiler", "the compiler at opt 3", opt=3)
+FLOAT = PLAIN.then("memory", "the program cache, and the probe and stack on chip", memory="cached")
 _FIXED = FLOAT.then("fixed-point", "fixed point", "FIXED_POINT")
-_DMA = _FIXED.then("dma", "DMA double buffering", "DOUBLE_BUFFER")
+_COMPILED = _FIXED.then("compiler", "the compiler at opt 3", opt=3)
+_DMA = _COMPILED.then("dma", "DMA double buffering", "DOUBLE_BUFFER")
 _PIPELINED = _DMA.then("pipelining", "software pipelining helped by promises, and unrolling", "UNROLLED")
 OPTIMISED = _PIPELINED.then("linear-assembly", "a linear-assembly inner product", "LINEAR_ASSEMBLY")
-LADDER = (PLAIN, _MEMORY, FLOAT, _FIXED, _DMA, _PIPELINED, OPTIMISED)
+LADDER = (PLAIN, FLOAT, _FIXED, _COMPILED, _DMA, _PIPELINED, OPTIMISED)
 BEST = OPTIMISED.then("best", "code in program RAM", memory="chip")
 
 
@@ -92,12 +95,11 @@ class Recogniser:
         linked: dict[str, str] = {}
         self.place: dict[str, str] = {}
         if "idram1" in board.regions:
-            self.place = dict.fromkeys(
-                ["images", "pixels", "kernels", "gallery.pixels", "work.pixels"], "sdram"
-            )
-            if "DOUBLE_BUFFER" in defines:
+            large = ["images", "pixels", "kernels", "gallery.pixels", "gallery.weights", "gallery.features"]
+            self.place = dict.fromkeys(large, "sdram")
+            if build.uses_dma:
                 linked = {"a_tiles": "idram0", "b_tiles": "idram1"}
-                self.place |= dict.fromkeys(["gallery.weights", "gallery.features"], "sdram")
+                self.place["work.pixels"] = "sdram"
             if build.memory != "chip":
                 linked[".text"] = "sdram"
             if build.memory == "cached":
@@ -156,11 +158,12 @@ class Recogniser:
         }
 
     def _work(self, faces: int, components: int = 0) -> dict[str, np.ndarray]:
+        batch = 8 if self.build.uses_dma else 1  # BATCH in faces.h
         return {
-            "pixels": np.zeros((BATCH, self.length), self.value),
-            "sums": np.zeros((BATCH, padded(max(faces, components))), self.sum),
-            "kernels": np.zeros((BATCH, padded(faces)), self.value),
-            "features": np.zeros((BATCH, padded(components)), self.value),
+            "pixels": np.zeros((batch, self.length), self.value),
+            "sums": np.zeros((batch, padded(max(faces, components))), self.sum),
+            "kernels": np.zeros((batch, padded(faces)), self.value),
+            "features": np.zeros((batch, padded(components)), self.value),
         }
 
     def prepare(self, images: np.ndarray) -> Prepared:

@@ -5,8 +5,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from host.workloads.claims import Claim, Verdict, accuracy_claim, time_claim
 from host.workloads.faces.builds import BEST, FLOAT, LADDER, OPTIMISED, PLAIN, Recogniser
 from host.workloads.faces.experiments import BOARD, SPLITS, Scorer, Timer, Timing, pixel_accuracy
@@ -26,7 +24,7 @@ WHERE = (
 )
 PUBLISHED = (
     "As published: 92x112, grey-level normalisation, and sigma 10 on pixels from 0 to 1. The paper gives no "
-    "number of components; ours is 50."
+    "number of components; ours is 50. The claim needs more of them, or no grey-level normalisation."
 )
 TIMED = (
     "The paper does not say what it times. Ours is 200 raw 92x112 probes in SDRAM against 200 enrolled faces, "
@@ -42,13 +40,14 @@ def claims(data: Path | None) -> list[Claim]:
 
 
 def _accuracies(scorer: Scorer | None) -> list[Claim]:
-    more = replace(PAPER, components=COUNT)
+    more, raw = replace(PAPER, components=COUNT), replace(PAPER, normalise=False)
     rows = [
         ("", ACCURACY, BEST, FASTEST, f"The fastest build: fixed point, {FASTEST.size}, no grey-level normalisation."),
         ("float.", ACCURACY, FLOAT, FASTEST, "The fastest build's method in float."),
-        ("published.", ACCURACY, OPTIMISED, PAPER, f"{PUBLISHED} In fixed point, as on the ladder's last four rungs."),
-        ("published.float.", ACCURACY, FLOAT, PAPER, "As published, in float, as on the PC and the first three rungs."),
+        ("published.", ACCURACY, OPTIMISED, PAPER, f"{PUBLISHED} In fixed point."),
+        ("published.float.", ACCURACY, FLOAT, PAPER, "As published, in float, as on the paper's PC."),
         ("published.all-components.", ACCURACY, OPTIMISED, more, "As published, with every component."),
+        ("published.unnormalised.", ACCURACY, OPTIMISED, raw, "As published, without grey-level normalisation."),
         ("normalised.", None, BEST, replace(FASTEST, normalise=True), "The fastest, with grey-level normalisation."),
         ("class-means.", None, BEST, replace(FASTEST, classifier="means"), "The fastest, by the nearest class mean."),
         ("linear.", None, BEST, replace(FASTEST, kernel="linear"), "The fastest, with the linear kernel: plain PCA."),
@@ -76,17 +75,17 @@ def _times(timer: Timer, scorer: Scorer | None) -> list[Claim]:
         return time_claim(f"faces.{name}.seconds", paper, timing.seconds, timing.basis, note)
 
     rungs = {
-        build: (timer.whole if "DOUBLE_BUFFER" in build.defines else timer.extrapolated)(build, PAPER)
+        build: (timer.whole if build.uses_dma else timer.extrapolated)(build, PAPER)
         for build in LADDER
     }
     plain, optimised, best = rungs[PLAIN], rungs[OPTIMISED], timer.whole(BEST, FASTEST)
     smaller = [replace(PAPER, shrink=factor) for factor in (2, 4, 8)]
     plains = {method: timer.extrapolated(PLAIN, method) for method in smaller}
-    nearest = min(rungs, key=lambda build: abs(math.log(rungs[build].seconds / PLAIN_SECONDS)))
-    least = plains[smaller[-1]].seconds
+    floor = f"The kernel matrix's multiplies alone take {_least_seconds():.3g} s."
     would_hold = (
-        f"Even at {smaller[-1].size} it takes {least:.3g} s. The claim fits a build that is already in integers: "
-        f"at 92x112 the nearest rung is {nearest.name}, at {rungs[nearest].seconds:.3g} s."
+        f"Even at {smaller[-1].size} it takes {plains[smaller[-1]].seconds:.3g} s. At 92x112 the claim allows "
+        f"{PLAIN_SECONDS / _least_seconds() / 2:.1f} cycles a multiply, so it would hold for integer code on data "
+        f"that is already on chip. Or it may be the time for one probe, where ours is {plain.seconds / COUNT:.3g} s."
     )
     scores = {
         b.is_fixed: f" Accuracy: {scorer.accuracy(b, PAPER):.2%}." if scorer else ""
@@ -96,7 +95,7 @@ def _times(timer: Timer, scorer: Scorer | None) -> list[Claim]:
     sizes = "The paper gives no image size; this is the same build on shrunken images."
     return [
         row("best", OPTIMISED_SECONDS, best, f"{TIMED} The fastest build shrinks them to {FASTEST.size}."),
-        row("optimised", OPTIMISED_SECONDS, optimised, "All six optimisations, at 92x112."),
+        row("optimised", OPTIMISED_SECONDS, optimised, f"All six optimisations, at 92x112. {floor}"),
         row("unoptimised", PLAIN_SECONDS, plain, f"At 92x112: {PLAIN.step}. {would_hold}"),
         _pc_time(timer),
         *_kernel_matrix(plain, optimised),
@@ -112,6 +111,11 @@ def _times(timer: Timer, scorer: Scorer | None) -> list[Claim]:
         *(row(f"optimised.{m.size}", None, timer.whole(OPTIMISED, m), sizes) for m in smaller[:2]),
         *(row(f"unoptimised.{m.size}", None, timing, sizes) for m, timing in plains.items()),
     ]
+
+
+def _least_seconds() -> float:
+    """For the kernel matrix at full size, with both multipliers at work in every cycle."""
+    return COUNT**2 * math.prod(PAPER.shape) / 2 / (load_board(BOARD).clock_hz or 1)
 
 
 def _pc_time(timer: Timer) -> Claim:
@@ -131,7 +135,6 @@ def _holds(true: bool) -> Verdict:
 
 def _kernel_matrix(plain: Timing, optimised: Timing) -> list[Claim]:
     share, plain_share = (timing.kernel_seconds / timing.seconds for timing in (optimised, plain))
-    peak = 2 * optimised.kernel_seconds * (load_board(BOARD).clock_hz or 0)
     return [
         Claim(
             *("faces.kernel-matrix.share", KERNEL_SHARE, share, "fraction", _holds(share > KERNEL_SHARE)),
@@ -139,7 +142,7 @@ def _kernel_matrix(plain: Timing, optimised: Timing) -> list[Claim]:
             f"The paper's figure is a lower bound. Optimised, at 92x112; before optimisation it is {plain_share:.1%}.",
         ),
         Claim(
-            *("faces.kernel-matrix.utilisation", None, COUNT**2 * float(np.prod(PAPER.shape)) / peak),
+            *("faces.kernel-matrix.utilisation", None, _least_seconds() / optimised.kernel_seconds),
             *("fraction", "not checkable", optimised.basis),
             "Of the chip's two multiplies a cycle, at 92x112, DMA and exponentials included.",
         ),
@@ -150,7 +153,8 @@ def _gain(timer: Timer, gain: float) -> Claim:
     plain = timer.extrapolated(PLAIN, PAPER, COUNT // 2)
     half = plain.seconds / timer.whole(OPTIMISED, PAPER, COUNT // 2).seconds
     note = (
-        f"The gain from optimising is {gain:.0f}x with 200 samples and {half:.0f}x with 100. The paper says only "
-        "that the first is larger, so the claim is that their ratio is over 1."
+        f"The gain from optimising is {gain:.0f}x with 200 samples and {half:.0f}x with 100, where the paper has "
+        f"{PLAIN_SECONDS / OPTIMISED_SECONDS:.1f}x with 200. It says only that the first is larger, so the claim is "
+        "that their ratio is over 1."
     )
     return Claim("faces.gain.200-over-100", 1, gain / half, "x", _holds(gain > half), plain.basis, note)

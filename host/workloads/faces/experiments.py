@@ -88,8 +88,8 @@ class Timer:
         return Timing(seconds, kernel_seconds, f"simulated on the {BOARD}, on {self.data}")
 
     def extrapolated(self, build: Build, method: Method, count: int = 200) -> Timing:
-        """A probe costs a fixed part and a part for each enrolled face, which two small galleries give."""
-        probes, few, more = (8, 8, 24) if build.is_fixed else (2, 4, 8)
+        """Without DMA a probe costs a fixed part and a part for each face, which two small galleries give."""
+        probes, few, more = (2, 8, 24) if build.is_fixed else (2, 4, 8)
         first, second = (self.sample(build, method, probes, faces) for faces in (few, more))
         times = (first + (second - first) * (count - few) / (more - few)) * count / probes
         basis = (
