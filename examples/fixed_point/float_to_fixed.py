@@ -51,5 +51,12 @@ def convert(data, board="c6201", sqnr=55):
 
 
 if __name__ == "__main__":
-    for example in (fir, biquad, rbf):
-        print(*convert(example), sep="\n\n", end="\n\n")
+    results = [convert(example) for example in (fir, biquad, rbf)]
+    print(*(report for pair in results for report in pair), sep="\n\n", end="\n\n")
+    print(
+        "| Kernel | Predicted SQNR | Measured | Float cycles | Fixed cycles | Speed-up |\n|---|---|---|---|---|---|"
+    )
+    for tuning, found in results:
+        errors = f"{tuning.sqnr_db:.1f} dB | {found.sqnr_db:.1f} dB"
+        costs = f"{found.reference.cycles:,} | {found.fixed.cycles:,} | {found.speedup:.0f}x"
+        print(f"| `{tuning.function}` | {errors} | {costs} |")

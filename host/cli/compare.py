@@ -16,12 +16,12 @@ from target_sim.errors import ArgumentError, InputError, suggest
 if TYPE_CHECKING:
     from target_sim.job import Job
 
-output_option = click.option(
+outputs_option = click.option(
     "--output",
     "outputs",
     multiple=True,
     metavar="NAME",
-    help="An array to judge, or `return` [all that are written].",
+    help="An array, member or global to judge, or `return` [all that are written].",
 )
 scale_option = pair_option(
     "--scale",
@@ -62,7 +62,7 @@ def _functions(scripts: list[str]) -> dict[str, Any]:
 )
 @click.option("--fixed", required=True, metavar="NAME", help="The fixed-point kernel, in C or assembly.")
 @pair_option("--format", "formats", metavar="NAME=Q1.15", help="How it holds an argument, or `return`.")
-@output_option
+@outputs_option
 @scale_option
 @click.option("--labels", metavar="FILE", help="True classes, to score the first output by recognition rate.")
 @click.option("--metric", metavar="NAME", help="A function in a .py FILE that scores a dict of outputs.")

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from host.cli.compare import output_option, scale_option
+from host.cli.compare import outputs_option, scale_option
 from host.cli.main import EXIT_BUDGET_BROKEN
-from host.cli.options import emit, job_options, pair_option, report_options, setup_option
+from host.cli.options import emit, job_options, output_option, pair_option, report_options, setup_option
 
 if TYPE_CHECKING:
     from target_sim.job import Job
@@ -22,7 +22,7 @@ def _widths(context: click.Context, option: click.Parameter, text: str) -> list[
 @click.command("tune")
 @job_options(board=False)
 @setup_option
-@output_option
+@outputs_option
 @scale_option
 @click.option("--sqnr", type=float, metavar="DB", help="The least SQNR for every output.")
 @click.option("--max-error", type=float, metavar="X", help="The greatest error for any element.")
@@ -38,8 +38,8 @@ def _widths(context: click.Context, option: click.Parameter, text: str) -> list[
 @click.option(
     "--rounding", type=click.Choice(["nearest", "floor"]), default="nearest", help="Of results [nearest]."
 )
-@click.option("--header", metavar="FILE", help="Write the formats as a C header.")
-@click.option("--plot", metavar="FILE", help="Draw error against word length, as .svg or .png.")
+@output_option("--header", help="Write the formats as a C header.")
+@output_option("--plot", help="Draw error against word length, as .svg or .png.")
 @report_options
 def command(
     job: "Job",

@@ -1,63 +1,53 @@
 """Real-valued arguments, given once, made fit for a float kernel or a fixed-point one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from target_sim.errors import ArgumentError, suggest
-from target_sim.fixed.elementwise import dequantize, quantize
+from target_sim.fixed.arguments import RETURN, arrays, by_name, members, packed, paired, within
+from target_sim.fixed.elementwise import quantize
 from target_sim.fixed.formats import Format, FormatLike
-from target_sim.fixed.operands import Array, as_array, first_place, is_fxp, require_finite
+from target_sim.fixed.operands import Array, first_place, require_finite
 from target_sim.fixed.rounding import Overflows
 from target_sim.image import Image
-from target_sim.machine import Machine
-from target_sim.signature import CType, Signature
-
-Arguments = Mapping[str, Any] | Sequence[Any]
-"""By name, or in call order."""
+from target_sim.machine import Machine, Placement
+from target_sim.run import Run
+from target_sim.signature import CType
 
 Setup = Sequence[tuple[str, Mapping[str, Any]]]
 """Calls that run first. A parameter that one leaves out gets the main call's argument of that name."""
 
-RETURN = "return"
+NAME_OUTPUTS = "Name the outputs: arrays, members of structs, or globals that are not static."
+
+_Copies = dict[tuple[int, Any], Any]
+"""What each value became in each type, so that one given twice stays one."""
 
 
-def by_name(args: Arguments, *signatures: Signature | None) -> dict[str, Any]:
-    """Checked real values. Those given in order take their names from the first signature that fits."""
-    if isinstance(args, np.ndarray) or not isinstance(args, Mapping | Sequence):
-        raise ArgumentError("the arguments must be a dict by name, or a list in call order")
-    if not isinstance(args, Mapping):
-        known = [[p.name for p in s.parameters] for s in signatures if s and len(s.parameters) == len(args)]
-        args = dict(zip(known[0] if known else map(str, range(len(args))), args, strict=True))
-    return {name: _real(name, value) for name, value in args.items()}
+class Outcome(NamedTuple):
+    """Every number and array of a call, by name."""
 
+    run: Run | None
+    before: dict[str, Array]
+    after: dict[str, Array]
 
-def _real(name: str, value: Any) -> Any:
-    if value is None:
-        return None
-    if isinstance(value, Mapping):
-        return {key: _real(f"{name}.{key}", member) for key, member in value.items()}
-    array = as_array(dequantize(value) if is_fxp(value) else value, name)
-    if array.dtype.kind == "f":
-        require_finite(name, array)
-    return np.array(array.tolist()) if array.dtype == object else array
+    def written(self) -> list[str]:
+        """The result and the arrays that changed. Lone members count only without those: they are mostly state."""
+        changed = [
+            name
+            for name, values in self.after.items()
+            if within(name, RETURN)
+            or not np.array_equal(values, self.before.get(name, np.zeros_like(values)))
+        ]
+        return [name for name in changed if self.after[name].ndim or within(name, RETURN)] or changed
 
-
-def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """All but the structs, whose members have dotted names."""
-    for name, value in values.items():
-        if isinstance(value, Mapping) and value:
-            yield from leaves(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
-
-
-def check_names(what: str, names: Any, known: Sequence[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise ArgumentError(f"{what} '{name}' is not an argument", fix=suggest(str(name), known))
+    def select(self, outputs: Iterable[str]) -> list[str]:
+        """A struct stands for its members."""
+        found = ([name for name in self.after if within(name, outer)] or [outer] for outer in outputs)
+        return list(dict.fromkeys(name for names in found for name in names))
 
 
 @dataclass
@@ -71,73 +61,125 @@ class Binding:
     """The float kernel uses no format, though its set-up calls may."""
     formats: dict[str, Format] = field(default_factory=dict)
     """Those of `wanted` that were applied."""
-    saturated: dict[str, int] = field(default_factory=dict)
+    saturated: Counter[str] = field(default_factory=Counter)
     """Input values that did not fit their format."""
 
     def __post_init__(self) -> None:
         self.signature = self.image.signatures.get(self.function)
+        self.types: dict[str, CType | None] = {RETURN: self.signature.result if self.signature else None}
 
-    def prepare(
-        self, machine: Machine, args: Mapping[str, Any], setup: Setup, max_cycles: int
-    ) -> dict[str, Any]:
-        """Fresh arguments in call order, once the set-up calls have run on them."""
-        copies: dict[tuple[int, Any], Any] = {}
+    def call(
+        self,
+        machine: Machine,
+        args: Mapping[str, Any],
+        setup: Setup,
+        outputs: Collection[str],
+        max_cycles: int,
+        place: Placement | None = None,
+        ready: Callable[[], object] = object,
+        **keywords: Any,
+    ) -> Outcome:
+        """Runs the set-up calls, `ready` and the kernel, on fresh copies. `args` and `outputs` may name globals."""
+        copies: _Copies = {}
         given = self._arguments(args, copies)
-        calls = [(function, by_name(own)) for function, own in setup]
-        for function, own in calls:
+        roots = dict.fromkeys([*args, *(name.partition(".")[0] for name in outputs)])
+        symbols = {name: symbol for name in roots if name not in given and (symbol := self.symbol(name))}
+        for name, symbol in symbols.items():
+            self.types[name] = self.image.variables[symbol]
+            if name in args:
+                machine.write(symbol, self._convert(name, args[name], self.types[name], copies))
+        for function, own in [(function, by_name(own)) for function, own in setup]:
             signature = machine.program.function(function)[1]
             shared = {
                 p.name: args[p.name] for p in (signature.parameters if signature else ()) if p.name in args
             }
             values = Binding(self.image, function, self.wanted)._arguments(shared | own, copies)
             machine.call(function, *values.values(), max_cycles=max_cycles)
-        return given
 
-    def _arguments(self, args: Mapping[str, Any], copies: dict[tuple[int, Any], Any]) -> dict[str, Any]:
-        """By name if all the parameters are named in `args`, and otherwise in the order given."""
-        types: dict[str, CType | None] = dict.fromkeys(args)
-        if self.signature:
-            named: dict[str, CType | None] = {p.name: p.type for p in self.signature.parameters}
-            if not named.keys() <= args.keys() and len(named) != len(args):
-                raise self.error(
-                    f"{self.function} takes ({', '.join(named)}), but was given ({', '.join(args)})"
-                )
-            types = named if named.keys() <= args.keys() else dict(zip(args, named.values(), strict=True))
-        return {name: self._convert(name, args[name], type, copies) for name, type in types.items()}
+        def state() -> dict[str, Array]:
+            return arrays(given | {name: machine.read(symbol) for name, symbol in symbols.items()})
+
+        ready()
+        before = state()
+        keywords["place"] = {key: at for key, at in (place or {}).items() if key in given or key not in args}
+        run = machine.call(
+            self.function, *given.values(), max_cycles=max_cycles, names=list(given), **keywords
+        )
+        return Outcome(run, before, state() | arrays({RETURN: run.result}))
+
+    def symbol(self, name: str) -> str | None:
+        """The global that a name stands for. `a/b` is `a` for the float kernel and `b` for the other."""
+        symbol = name.split("/")[0 if self.is_reference else -1]
+        return symbol if symbol in self.image.variables else None
 
     def error(self, cause: str, fix: str = "") -> ArgumentError:
         place = (self.signature.file, self.signature.line) if self.signature else (None, None)
         return ArgumentError(cause, *place, fix)
 
-    def _convert(self, name: str, value: Any, type: CType | None, copies: dict[tuple[int, Any], Any]) -> Any:
+    def _arguments(self, args: Mapping[str, Any], copies: _Copies) -> dict[str, Any]:
+        """By name if all the parameters are named in `args`, and otherwise in the order given."""
+        types: dict[str, CType | None] = dict.fromkeys(name for name in args if "/" not in name)
+        if self.signature:
+            named: dict[str, CType | None] = {p.name: p.type for p in self.signature.parameters}
+            if not named.keys() <= types.keys() and len(named) != len(types):
+                raise self.error(
+                    f"{self.function} takes ({', '.join(named)}), but was given ({', '.join(args)})"
+                )
+            types = named if named.keys() <= args.keys() else dict(zip(types, named.values(), strict=True))
+        self.types |= types
+        return {name: self._convert(name, args[name], type, copies) for name, type in types.items()}
+
+    def _held(self, type: CType | None) -> CType | None:
+        """The number or struct at the end of any pointers and arrays."""
         while type and type.target:
             type = self.image.records.get(type.target.record, type.target)
+        return type
+
+    def _members(self, type: CType | None) -> dict[str, CType]:
+        held = self._held(type)
+        return {member.name: member.type for member in held.fields} if held else {}
+
+    def _number(self, type: CType | None) -> CType | None:
+        """A plain array may stand for complex numbers, or for structs whose members share a type."""
+        held = self._held(type)
+        while held and held.fields:
+            held = self._held(held.fields[0].type)
+        if held and held.kind == "other" and "complex" in held.name.lower():
+            return CType("float", held.name, held.size_bytes // 2)
+        return held if held and held.kind in ("int", "float") else None
+
+    def _convert(self, name: str, value: Any, type: CType | None, copies: _Copies) -> Any:
+        if value is None or isinstance(value, str):
+            return value
+        if isinstance(value, list):
+            items = [self._convert(name, item, type, copies) for item in value]
+            of_pointers = type and type.target and type.target.kind == "pointer"
+            return items if of_pointers or not all(np.ndim(item) for item in items) else np.stack(items)
         if isinstance(value, Mapping):
-            members = {member.name: member.type for member in type.fields} if type else {}
-            struct = {
-                key: self._convert(f"{name}.{key}", v, members.get(key), copies) for key, v in value.items()
-            }
-            return copies.setdefault((id(value), type and type.fields), struct)
-        if value is None:
-            return None
-        type = type if type and type.kind in ("int", "float") else None
-        if type and type.kind == "float":
+            types = self._members(type)
+            struct = {k: self._convert(f"{name}.{k}", v, types.get(k), copies) for k, v in value.items()}
+            return copies.setdefault((id(value), tuple(types.values())), struct)
+        if value.dtype.names:
+            columns, order = self._convert(name, members(value), type, {}), self._members(type)
+            if order and order.keys() != columns.keys():
+                raise self.error(f"{name} has the fields ({', '.join(columns)}), not ({', '.join(order)})")
+            converted = packed({key: np.asarray(columns[key]) for key in order or columns}, value.shape)
+        elif (number := self._number(type)) and number.kind == "float":
             with np.errstate(over="ignore"):
-                converted = value.astype(f"f{type.size_bytes}", order="C")
+                converted = paired(value).astype(f"f{number.size_bytes}", order="C")
             require_finite(name, converted)
         else:
-            converted = self._integers(name, value, type)
-        # One array given twice is an operation in place.
-        return (
-            copies.setdefault((id(value), converted.dtype.str), converted) if value.ndim else converted.item()
-        )
+            converted = self._integers(name, paired(value), number)
+        if not converted.ndim:
+            return converted.item()
+        return copies.setdefault((id(value), converted.dtype), converted)
 
     def _integers(self, name: str, value: Array, type: CType | None) -> Array:
         word = type and Format(type.bits or min(8 * type.size_bytes, 64), 0, type.signed)
-        if format := self.format_of(name, type):
+        if format := self._format(name, type):
             counts = Overflows()
             raw = np.asarray(quantize(value, format, counts=counts, name=name), format.dtype)
-            self.saturated |= {name: counts.results} if counts.results else {}
+            self.saturated += Counter({name: counts.results})
             return raw.astype(word.dtype if word else format.dtype, order="C")
         if value.dtype.kind == "f" and (not word or (value != np.rint(value)).any()):
             span = (float(value.min(initial=0)), float(value.max(initial=0)))
@@ -150,7 +192,15 @@ class Binding:
             raise self.error(f"{first_place(name, value, wrong)}, which does not fit the parameter's type")
         return value.astype(word.dtype if word else value.dtype, order="C")
 
-    def format_of(self, name: str, type: CType | None) -> Format | None:
+    def output_format(self, name: str) -> Format | None:
+        """After a call."""
+        root, *path = name.split(".")
+        type = self.types.get(root)
+        for key in path:
+            type = self._members(type).get(key)
+        return self._format(name, self._number(type))
+
+    def _format(self, name: str, type: CType | None) -> Format | None:
         if name not in self.wanted or self.is_reference or (type and type.kind == "float"):
             return None
         bits = type.bits or 8 * type.size_bytes if type else None
@@ -170,30 +220,15 @@ class Binding:
         self.formats[name] = format
         return format
 
-
-def results(given: Mapping[str, Any], returned: Any) -> dict[str, Array]:
-    """Everything that could be an output, after a call."""
-    found = {name: value for name, value in leaves(given) if isinstance(value, np.ndarray) and value.ndim}
-    if isinstance(returned, Mapping):
-        return found | {name: np.asarray(value) for name, value in leaves({RETURN: returned})}
-    return found if returned is None else found | {RETURN: np.asarray(returned)}
-
-
-def written(before: Mapping[str, Array], after: Mapping[str, Array]) -> list[str]:
-    """The arrays that a call changed, and its result."""
-    return [name for name in after if name not in before or not np.array_equal(before[name], after[name])]
-
-
-def snapshot(given: Mapping[str, Any]) -> dict[str, Array]:
-    return {name: array.copy() for name, array in results(given, None).items()}
-
-
-def reference_values(function: str, name: str, values: Array) -> Array:
-    """An output of the float kernel, as float64."""
-    if not values.size:
-        raise ArgumentError(f"the output {name} is empty")
-    if not (finite := np.isfinite(values)).all():
-        raise ArgumentError(
-            f"after {function}, {first_place(name, values, ~finite)}, which fixed point cannot hold"
-        )
-    return values.astype(np.float64)
+    def output(self, outcome: Outcome, name: str, function: str = "") -> Array:
+        """As float64. `function` is the one that gave the outcome, if not this kernel."""
+        function = function or self.function
+        if name not in outcome.after:
+            raise self.error(f"{function} has no output '{name}'", suggest(name, outcome.after))
+        if not (values := outcome.after[name]).size:
+            raise ArgumentError(f"the output {name} is empty")
+        if not (finite := np.isfinite(values)).all():
+            raise ArgumentError(
+                f"after {function}, {first_place(name, values, ~finite)}, which fixed point cannot hold"
+            )
+        return values.astype(np.float64)

@@ -1,13 +1,14 @@
 """`compare` and `tune` for a `Job`, as the command line and budget files state it."""
 
-from collections.abc import Callable, Collection, Mapping
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from target_sim.errors import ArgumentError, suggest
-from target_sim.fixed.binding import Setup, leaves
+from target_sim.fixed.binding import Setup
 from target_sim.fixed.compare import compare
 from target_sim.fixed.comparison import Comparison
 from target_sim.fixed.formats import Format, FormatLike
@@ -31,7 +32,7 @@ def compare_job(
     """The job's function is the fixed-point kernel. `keywords` are those of `compare`."""
     program = job.build()
     whole = set() if callable(reference) else _integer_parameters(program, reference)
-    wavs = [name for name, given in leaves(job.args) if _is_wav(given) and name in formats]
+    wavs = [name for name, given in _flattened(job.args) if _is_wav(given) and name in formats]
     whole |= {name for name in wavs if Format.parse(formats[name]).fraction_bits <= 0}
     reader = _Reader(job, scales or {}, whole)
     keywords |= {name: getattr(job, name) for name in ("place", "warm", "max_cycles", "settings")}
@@ -49,7 +50,7 @@ def tune_job(job: Job, confirm: Mapping[str, Any], scales: Scales | None = None,
         # The very same text would otherwise give the very same random numbers.
         keywords["confirm"] = reader.values({**job.args, **confirm}, redraw=confirm)
     elif any(str(given).lower().startswith("random") for given in job.args.values()):
-        keywords["confirm"] = reader.values(job.args, redraw=job.args)
+        keywords["confirm"] = lambda: reader.values(job.args, redraw=job.args)
     args, setup = reader.values(job.args), reader.setup()
     return tune(program, job.function, args, setup=setup, max_cycles=job.max_cycles, **keywords)
 
@@ -59,17 +60,18 @@ class _Reader:
 
     def __init__(self, job: Job, scales: Scales, whole: Collection[str]) -> None:
         self.job, self.scales, self.whole = job, scales, whole
-        for name in scales.keys() - (names := dict(leaves(job.args))).keys():
+        self.draws = itertools.count()
+        for name in scales.keys() - (names := dict(_flattened(job.args))).keys():
             raise ArgumentError(f"there is no argument '{name}' to scale", fix=suggest(name, names))
 
     def setup(self) -> Setup:
         return [(function, self.values(args)) for function, args in self.job.setup]
 
     def values(self, args: Mapping[str, Any], redraw: Collection[str] = ()) -> dict[str, Any]:
-        return nest({name: self._value(name, given, name in redraw) for name, given in leaves(args)})
+        return nest({name: self._value(name, given, name in redraw) for name, given in _flattened(args)})
 
     def _value(self, name: str, given: Any, redraw: bool) -> Any:
-        seed = f"{name} again" if redraw else name
+        seed = f"{name} {next(self.draws)}" if redraw else name
         value = parse_value(given, seed, self.job.folder) if isinstance(given, str) else given
         if name in self.scales:
             try:
@@ -81,6 +83,14 @@ class _Reader:
         if _is_wav(given) and value.dtype.kind != "f" and name not in self.whole:
             return value / 2.0 ** (8 * value.itemsize - 1) - (value.dtype.kind == "u")
         return value
+
+
+def _flattened(args: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, given in args.items():
+        if isinstance(given, Mapping) and given:
+            yield from _flattened(given, f"{prefix}{name}.")
+        else:
+            yield prefix + name, given
 
 
 def _is_wav(given: Any) -> bool:

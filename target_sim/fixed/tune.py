@@ -1,19 +1,23 @@
 """Finds formats for a float C kernel by emulating them on the host."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from target_sim.errors import ArgumentError, suggest
 from target_sim.files import PathName
-from target_sim.fixed.binding import RETURN, Arguments, Setup, by_name, check_names, leaves
+from target_sim.fixed.arguments import RETURN, Arguments, by_name, check_names
+from target_sim.fixed.binding import Setup
 from target_sim.fixed.formats import MAX_BITS, Format
 from target_sim.fixed.search import Widths, shortest
 from target_sim.fixed.tuning import Choice, Goal, Score, Tuning
 from target_sim.fixed.twin.emulation import ROUNDINGS, Emulator, Recording
-from target_sim.fixed.unseen import derived_inputs
+from target_sim.fixed.twin.variables import Entry
+from target_sim.fixed.unseen import DRAWS, derived_inputs
 from target_sim.machine import MAX_CYCLES
 from target_sim.program import Program, build
 
@@ -32,7 +36,7 @@ def tune(
     max_error: float | None = None,
     outputs: Sequence[str] = (),
     widths: Iterable[int] | None = None,
-    confirm: Arguments | None = None,
+    confirm: Arguments | Callable[[], Arguments] | None = None,
     margin_db: float = 0.5,
     headroom_bits: int = 0,
     unsigned: bool = False,
@@ -44,9 +48,10 @@ def tune(
     """The shortest word lengths, among `widths`, that give every output `sqnr` dB or stay within `max_error`.
 
     `args` holds real values, by name or in call order, and is left unchanged. `confirm` holds other values for
-    some or all of them, which the search does not see; by default they are derived from `args`. The search aims
-    `margin_db` above the goal. `headroom_bits` widens every range, and `unsigned` drops the sign bit of variables
-    that were never negative. `setup` calls run first, and `options` go to `build`.
+    some or all of them, which the search does not see, or is a function that draws such values; by default they
+    are derived from `args`. The search aims `margin_db` above the goal. `headroom_bits` widens every range, and
+    `unsigned` drops the sign bit of variables that were never negative.
+    `setup` calls run first, and `options` go to `build`.
     """
     goal, allowed = _check_goal(sqnr, max_error, margin_db), _check_widths(widths)
     if rounding not in ROUNDINGS:
@@ -57,31 +62,37 @@ def tune(
     signature = program.function(function)[1]
     real = by_name(args, signature)
     outputs = [outputs] if isinstance(outputs, str) else list(outputs)
-    check_names("the output", outputs, [*dict(leaves(real)), RETURN])
-    other = confirm if confirm is None else by_name(confirm, signature)
-    check_names("the input to confirm on,", other or (), list(real))
-
-    emulator = Emulator(program, function, rounding, setup, max_cycles)
+    check_names("the output", outputs, [*real, RETURN, *program.image.variables])
+    whole = tuple(
+        name for name, v in real.items() if isinstance(v, np.ndarray) and v.ndim and not v.dtype.names
+    )
+    entry = Entry(function, tuple(name for name, _ in setup), whole, (*real, *outputs))
+    emulator = Emulator(program, entry, rounding, setup, max_cycles)
     seen = emulator.record(real, outputs)
     search = _Search(emulator, seen, goal, margin_db, allowed, headroom_bits, unsigned)
     best, unseen = search.shortest(), None
-    note = "No unseen inputs could be derived from these. Give some with `confirm`."
-    if other is not None:
-        unseen, note = (
-            emulator.record(real | other, list(seen.outputs)),
-            "The unseen inputs are a separate set.",
-        )
+
+    def record(other: Arguments) -> Recording:
+        values = by_name(other, signature)
+        check_names("the input to confirm on,", values, real)
+        return emulator.record(real | values, list(seen.outputs))
+
+    trials: Iterable[tuple[Recording, str]]
+    if confirm is None:
+        trials = derived_inputs(emulator, seen)
+    elif callable(confirm):
+        trials = ((record(confirm()), "The unseen inputs are a fresh draw.") for _ in range(DRAWS))
     else:
-        for derived, how in derived_inputs(emulator, seen):
-            # Widths that only happened to suit the user's data get longer, and face a fresh set.
-            if unseen and search.include(unseen):
-                best = search.shortest()
-            unseen = derived
-            note = (
-                f"Unseen inputs were derived from yours: {how}. Held-out data (`confirm`) is a better test."
-            )
-            if search.excess(best, unseen) <= 1:
-                break
+        trials = [(record(confirm), "The unseen inputs are a separate set.")]
+    note = "No unseen inputs could be derived from these. Give some with `confirm`."
+    for trial in trials:
+        # Widths that only happened to suit the inputs so far get longer, and face a fresh set.
+        if unseen:
+            search.include(unseen)
+            best = search.shortest()
+        unseen, note = trial
+        if search.excess(best, unseen) <= 1 or search.excess(best, seen) > 1:
+            break
 
     notes = [
         f"Emulated on the host: each expression is exact, then rounded ({rounding}) and saturated where it is "
@@ -90,8 +101,12 @@ def tune(
     ]
     if idle := [v.name for index, v in enumerate(emulator.variables) if index not in seen.ranges]:
         notes.append(f"Not reached by these inputs, and so given no format: {', '.join(idle)}.")
-    if search.score(best).sqnr_db > FLOAT_NOISE_DB:
+    if FLOAT_NOISE_DB < search.score(best).sqnr_db < math.inf:
         notes.append("A float has only 24 bits: for figures this high, declare the variables double.")
+    if unseen and search.excess(best, unseen) > 1 >= search.excess(best, seen):
+        notes.append(
+            "Tune on more varied inputs, or add headroom if the unseen ones saturate, or else margin."
+        )
     curve = (
         allowed if len(allowed) <= len(CURVE_WIDTHS) else [bits for bits in CURVE_WIDTHS if bits in allowed]
     )
@@ -132,13 +147,14 @@ class _Search:
 
     def __post_init__(self) -> None:
         self.scores: dict[tuple[Widths, Recording], Score] = {}
+        self.ranges = dict(self.seen.ranges)
         self.inputs, self.longest = [self.seen], (self.allowed[-1],) * len(self.seen.ranges)
 
     def formats(self, widths: Widths) -> dict[int, Format]:
         room = 2.0**self.headroom_bits
         return {
             index: Format.covering(low * room, high * room, bits, low < 0 or not self.unsigned)
-            for (index, (low, high)), bits in zip(self.seen.ranges.items(), widths, strict=True)
+            for (index, (low, high)), bits in zip(self.ranges.items(), widths, strict=True)
             if bits
         }
 
@@ -150,11 +166,16 @@ class _Search:
     def excess(self, widths: Widths, *inputs: Recording, margin_db: float = 0) -> float:
         return max(self.goal.excess(self.score(widths, each), margin_db) for each in inputs)
 
-    def include(self, inputs: Recording) -> bool:
+    def include(self, inputs: Recording) -> None:
         """Makes the search meet the goal on these inputs too, if any widths can."""
-        if possible := self.excess(self.longest, inputs) <= 1:
+        if self.excess(self.longest, inputs) > 1:
+            # A range ended just short of a power of two, and these inputs pass it.
+            for index in self.ranges.keys() & inputs.ranges.keys():
+                ends = (*self.ranges[index], *inputs.ranges[index])
+                self.ranges[index] = min(ends), max(ends)
+            self.scores.clear()
+        if self.excess(self.longest, inputs) <= 1:
             self.inputs.append(inputs)
-        return possible
 
     def shortest(self) -> Widths:
         margin_db = (
@@ -168,7 +189,7 @@ class _Search:
         """Parameters first, then in the order of the source."""
         alone = [tried for tried, _ in self.scores if tried.count(None) == len(tried) - 1]
         formats, choices = self.formats(widths), []
-        for position, (index, span) in enumerate(self.seen.ranges.items()):
+        for position, (index, span) in enumerate(self.ranges.items()):
             curve = {bits: self.score(tried).sqnr_db for tried in alone if (bits := tried[position])}
             choices.append(Choice(self.emulator.variables[index], *span, formats[index], curve))
         return sorted(choices, key=lambda c: (not c.variable.arguments, c.variable.file, c.variable.line))

@@ -1,29 +1,33 @@
 """Inputs like the user's but with other rounding errors, for when `tune` is given only one set."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from target_sim.errors import ArgumentError, KernelError
-from target_sim.fixed.binding import leaves
+from target_sim.fixed.arguments import arrays, mapped
 from target_sim.fixed.formats import Format
 from target_sim.fixed.operands import Array
 from target_sim.fixed.twin.emulation import Emulator, Recording
 
-GAINS = (0.997, 0.991, 0.983)
+DRAWS = 6
+"""Sets of unseen inputs to try before a miss is reported."""
 
 
 def derived_inputs(emulator: Emulator, seen: Recording) -> Iterator[tuple[Recording, str]]:
-    """Float runs with the largest array changed, each with a few words on how."""
-    arrays = {name: a for name, a in leaves(seen.args) if np.size(a) > 1 and a.min() < a.max()}
-    if not arrays:
+    """Float runs with the largest array changed, each with a note on how."""
+    varied = {name: a for name, a in arrays(seen.args).items() if a.size > 1 and a.min() < a.max()}
+    if not varied:
         return
-    name = max(arrays, key=lambda name: arrays[name].size)
-    for attempt, gain in enumerate(GAINS):
-        for array, how in _variants(arrays[name], gain, attempt * len(arrays[name]) // len(GAINS)):
+    name = max(varied, key=lambda name: varied[name].size)
+    for attempt in range(DRAWS):
+        turn, gain = attempt / DRAWS, (997 - 4 * attempt) / 1000
+        # Data of 16 bits or fewer, such as pixels, stay on their grid.
+        variants = [(turn, 1)] if _is_short(varied[name]) else [(turn, gain), (None, gain)]
+        for variant in variants:
             try:
-                other = emulator.record(_with(seen.args, name, array), list(seen.outputs))
+                other = emulator.record(_changed(seen.args, name, *variant), list(seen.outputs))
             except (ArgumentError, KernelError):
                 continue
             # Reordering can break a structure that the kernel needs, which shows in its output's power.
@@ -31,20 +35,33 @@ def derived_inputs(emulator: Emulator, seen: Recording) -> Iterator[tuple[Record
                 (np.vdot(v, v), np.vdot(other.outputs[n], other.outputs[n])) for n, v in seen.outputs.items()
             ]
             if all(before / 2 <= after <= before * 2 for before, after in powers):
-                yield other, f"{name} {how}"
+                how = f"{name} {_describe(*variant)}"
+                yield (
+                    other,
+                    f"Unseen inputs were derived from yours: {how}. Held-out data (`confirm`) is a better test.",
+                )
                 break
 
 
-def _variants(array: Array, gain: float, turn: int) -> list[tuple[Array, str]]:
-    moved, how = np.roll(array[::-1], turn, 0), "reversed and rotated" if turn else "reversed"
+def _is_short(array: Array) -> bool:
     steps = array * (2 / Format.covering(0, float(abs(array * 1.0).max()), 16).step)
-    if (steps == np.rint(steps)).all():
-        return [(moved, how)]  # data of 16 bits or fewer, such as pixels, stay on their grid
-    return [(moved * gain, f"{how}, times {gain}"), (array * gain, f"times {gain}")]
+    return bool((steps == np.rint(steps)).all())
 
 
-def _with(args: Mapping[str, Any], name: str, array: Array) -> dict[str, Any]:
-    first, _, rest = name.partition(".")
-    if rest:
-        return {**args, first: _with(args[first], rest, array)}
-    return {key: array if value is args[name] else value for key, value in args.items()}
+def _changed(args: Any, name: str, turn: float | None, gain: float) -> Any:
+    """Reversed and rotated by the share `turn`, unless that is None, and scaled."""
+
+    def change(key: str, array: Array) -> Array:
+        if key != name:
+            return array
+        moved = array if turn is None or not array.ndim else np.roll(array[::-1], int(turn * len(array)), 0)
+        return np.asarray(moved * gain)
+
+    changed = mapped(args, change)
+    # One array given twice is an operation in place, and stays one.
+    return changed | {key: changed[name] for key, value in args.items() if value is args.get(name, args)}
+
+
+def _describe(turn: float | None, gain: float) -> str:
+    moves = [] if turn is None else ["reversed and rotated" if turn else "reversed"]
+    return ", ".join(moves + [f"times {gain}"] * (gain != 1))

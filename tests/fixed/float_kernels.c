@@ -62,3 +62,30 @@ void invert(const float *x, float *y, int n)
 }
 
 int count(int n) { return n + 1; }
+
+typedef struct { float re, im; } pair;
+
+pair swap(const pair *z, pair *out, int n)
+{
+    for (int i = 0; i < n; i++)
+        out[i].re = z[i].im, out[i].im = z[i].re;
+    return (pair){z[0].re, 100 * z[0].im};
+}
+
+float input[500], output[500];
+
+void mix(float *const *rows)
+{
+    for (int i = 0; i < 500; i++)
+        output[i] = input[i] * (rows[0][i] > rows[1][i] ? 0.7123f : 0.1234f);
+}
+
+struct summary { float mean; int count; };
+
+void summarise(const float *x, int n, struct summary *result)
+{
+    for (result->count = 0; result->count < n; result->count++)
+        result->mean += x[result->count] / n;
+}
+
+float widen(float x) { return (long double)x * x; }

@@ -72,3 +72,40 @@ void rectify(const int16_t *x, int16_t *y, int n)
 struct scaling { const int16_t *x; int16_t *y; int16_t g; };
 
 void gain_in_struct(const struct scaling *s, int n) { gain_by_header(s->x, s->g, s->y, n); }
+
+void gain_by_nested(const int16_t *x, int16_t g, int16_t *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = MAX(INT16_MIN, MIN(g * x[i] >> 12, INT16_MAX)); /* nested */
+}
+
+static int clip(int value, int low, int high) { return value < low ? low : value > high ? high : value; } /* helper */
+
+void gain_by_helper(const int16_t *x, int16_t g, int16_t *y, int n)
+{
+    for (int i = 0; i < n; i++)
+        y[i] = clip(g * x[i] >> 12, INT16_MIN, INT16_MAX);
+}
+
+typedef struct { float re, im; } pair;
+typedef struct { int16_t re, im; } pair_q15;
+
+pair turn(const pair *z, pair *out, int n)
+{
+    for (int i = 0; i < n; i++)
+        out[i] = (pair){-z[i].im, z[i].re};
+    return z[0];
+}
+
+pair_q15 turn_q15(const pair_q15 *z, pair_q15 *out, int n)
+{
+    for (int i = 0; i < n; i++)
+        out[i] = (pair_q15){-z[i].im, z[i].re};
+    return z[0];
+}
+
+float level[8];
+int16_t level_q15[8];
+
+void negate(void) { for (int i = 0; i < 8; i++) level[i] = -level[i]; }
+void negate_q15(void) { for (int i = 0; i < 8; i++) level_q15[i] = -level_q15[i]; }

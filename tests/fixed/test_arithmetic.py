@@ -246,6 +246,7 @@ def test_cases_reported_against_other_libraries():
     assert fixed.convolve([1] * 4, [1] * 4, "Q32.0")[:4].tolist() == [1, 2, 3, 4]
     assert fixed.from_bits(0xE25398FA9F, "Q2.38") == -127446484321
     assert fixed.dot([1] * 10, [1] * 10, "Q8.0", accumulator=3) == 3
+    assert fixed.add([0, 1, -2], 1, "Q64.0", inputs=("Q64.0", "Q10.0")).tolist() == [1, 2, -1]
     assert fixed.quantize(1.0, "Q1.15") == 32767
     assert fixed.multiply(-(2**31), -(2**31), "Q1.31") == 0x7FFFFFFF
     assert fixed.multiply(2**30, 2, "Q1.31") == 1

@@ -43,6 +43,8 @@ def test_errors_are_those_of_the_arithmetic():
         ("intrinsic", "saturation"),
         ("if", "saturation"),
         ("macro", "saturation"),
+        ("nested", "saturation"),
+        ("helper", "saturation"),
         ("cast", "narrowing wraps"),
         ("shift", "signed overflow"),
     ],
@@ -86,6 +88,30 @@ def test_members_of_a_struct_have_dotted_names():
     assert result.outputs["s.y"].sqnr_db == pytest.approx(gain().sqnr_db, abs=0.01)
 
 
+@pytest.mark.parametrize("form", ["complex", "structured", "dicts"])
+def test_arrays_of_structs_and_a_struct_result(form):
+    z = X.view(complex)
+    pairs = z.view([("re", float), ("im", float)])
+    args = {
+        "complex": [z, 0 * z],
+        "structured": [pairs, np.zeros_like(pairs)],
+        "dicts": [[{"re": v.real, "im": v.imag} for v in z], [{} for _ in z]],
+    }[form]
+    names = ["z", "out"] if form == "complex" else ["z.re", "z.im", "out.re", "out.im"]
+    formats = dict.fromkeys([*names, "return.re", "return.im"], "Q15")
+    outputs = ts.compare(SOURCE, "turn", "turn_q15", [*args, 250], board="host", formats=formats).outputs
+    rounded = np.rint(z * 32768) / 32768
+    real = outputs["out"].values[:, 0] if form == "complex" else outputs["out.re"].values
+    assert np.array_equal(real, -rounded.imag)
+    assert outputs["return.im"].values == rounded[0].imag
+
+
+def test_globals_are_paired_by_a_slash():
+    name = "level/level_q15"
+    result = ts.compare(SOURCE, "negate", "negate_q15", {name: X[:8]}, board="host", formats={name: "Q15"})
+    assert np.array_equal(result.outputs[name].values, -np.rint(X[:8] * 32768) / 32768)
+
+
 def test_inputs_that_saturate_are_reported_and_left_alone():
     x = X * 2
     result = gain(x=x)
@@ -127,6 +153,7 @@ def test_assembly_is_compared_but_not_counted(write):
         ({"formats": {"g": "Q4.12", "y": "Q15"}}, "x holds real values.*\n.*x=Q1.15"),
         ({"formats": {"g": "Q4.12", "x": "Q15"}}, "y is real in gain and an integer"),
         ({"formats": FORMATS | {"yy": "Q15"}}, "'yy' is not an argument\n.*'y'"),
+        ({"formats": FORMATS | {"x.re": "Q15"}}, "'x.re' names no number or array"),
         ({"outputs": ["return"]}, "has no output 'return'"),
         ({"reference": lambda x: x[1:]}, r"y has shape \(499,\) from <lambda>, but \(500,\)"),
         ({"reference": lambda x: x * np.inf}, r"y\[0\] is inf"),

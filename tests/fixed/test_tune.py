@@ -37,8 +37,8 @@ def test_prediction_equals_the_arithmetic_with_globals_and_literals(rounding, mo
     x = X[:600].astype(np.float32)
     result = tune("smooth", x, sqnr=30, rounding=rounding)
     formats = result.formats
-    assert formats.keys() == {"x", "y", "POLE", "history", "literal_18"}
-    pole, gain = rounded(0.93, formats["POLE"]), rounded(0.07, formats["literal_18"])
+    assert formats.keys() == {"x", "y", "POLE", "history", "literal_0.07"}
+    pole, gain = rounded(0.93, formats["POLE"]), rounded(0.07, formats["literal_0.07"])
     exact = held = signal = noise = 0.0
     for sample in x.tolist():
         exact = 0.93 * exact + 0.07 * sample
@@ -63,6 +63,35 @@ def test_arrays_that_are_copied_share_a_format():
     result = ts.tune(SOURCE, "delay", [X, np.zeros(2), len(X)], sqnr=40)
     assert result.argument_formats["x"] == result.argument_formats["state"]
     assert result.formats["x"].integer_bits == 3
+
+
+def test_a_plain_array_of_structs_has_one_format():
+    z = X.view(complex)
+    formats = ts.tune(SOURCE, "swap", [z, 0 * z, len(z)], sqnr=40).argument_formats
+    assert formats.keys() == {"z", "out", "return.re", "return.im"}
+    assert formats["return.im"].integer_bits == 7
+    pairs = z.view([("re", float), ("im", float)])
+    result = ts.tune(SOURCE, "swap", [pairs, np.zeros_like(pairs), len(z)], sqnr=40, outputs=["out"])
+    assert (result.argument_formats.keys() >= {"z.re", "z.im", "out.re"}, result.confirmed) == (True, True)
+
+
+def test_globals_rows_and_literals_that_are_chosen_between():
+    args = {"rows": [X[:500], X[500:1000]], "input": X[1000:1500]}
+    result = ts.tune(SOURCE, "mix", args, sqnr=40, outputs=["output"])
+    assert result.formats.keys() == {"rows", "input", "output", "literal_0.7123", "literal_0.1234"}
+    assert result.argument_formats.keys() == {"rows", "input", "output"}
+    assert "#define MIX_LITERAL_0_7123_VALUE" in result.header()
+
+
+def test_members_of_a_struct_are_outputs_when_nothing_else_is():
+    result = ts.tune(SOURCE, "summarise", [X + 2, len(X), {}], max_error=0.01)
+    assert (result.met, result.argument_formats["result.mean"].integer_bits >= 2) == (True, True)
+
+
+def test_fresh_draws_that_pass_a_range_widen_it():
+    gains = iter([1.5, 1.4])
+    result = tune(sqnr=40, confirm=lambda: {"x": next(gains) * X})
+    assert (result.confirmed, result.formats["x"].integer_bits) == (True, 2)
 
 
 def test_widths_at_which_a_loop_never_ends_just_fail():
@@ -123,6 +152,7 @@ def test_examples_predict_their_integer_kernels(name):
             lambda: tune("invert", np.r_[1.0, 0], sqnr=40),
             "float_kernels.c:59: inverse becomes NaN or infinite",
         ),
+        (lambda: ts.tune(SOURCE, "widen", [0.3], sqnr=40), "only float and double"),
         (lambda: ts.tune(SOURCE, "count", [1], sqnr=40), "no float variable"),
         (lambda: ts.tune(SOURCE, "copy", [X], sqnr=40), r"copy takes \(x, y, n\)"),
     ],

@@ -24,7 +24,7 @@ WHERE = (
 )
 PUBLISHED = (
     "As published: 92x112, grey-level normalisation, and sigma 10 on pixels from 0 to 1. The paper gives no "
-    "number of components; ours is 50. The claim needs more of them, or no grey-level normalisation."
+    "number of components; ours is 50. At this size the claim needs more of them."
 )
 TIMED = (
     "The paper does not say what it times. Ours is 200 raw 92x112 probes in SDRAM against 200 enrolled faces, "
@@ -74,10 +74,7 @@ def _times(timer: Timer, scorer: Scorer | None) -> list[Claim]:
     def row(name: str, paper: float | None, timing: Timing, note: str) -> Claim:
         return time_claim(f"faces.{name}.seconds", paper, timing.seconds, timing.basis, note)
 
-    rungs = {
-        build: (timer.whole if build.uses_dma else timer.extrapolated)(build, PAPER)
-        for build in LADDER
-    }
+    rungs = {build: (timer.whole if build.uses_dma else timer.extrapolated)(build, PAPER) for build in LADDER}
     plain, optimised, best = rungs[PLAIN], rungs[OPTIMISED], timer.whole(BEST, FASTEST)
     smaller = [replace(PAPER, shrink=factor) for factor in (2, 4, 8)]
     plains = {method: timer.extrapolated(PLAIN, method) for method in smaller}

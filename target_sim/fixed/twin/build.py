@@ -31,7 +31,7 @@ def build_twin(
     options: BuildOptions,
     probe: type[T],
     add_probes: Callable[..., list[T]],
-    *settings: str,
+    *settings: object,
 ) -> tuple[Program, list[T]]:
     """The C files with probes added by `add_probes(units, *settings)`, and what it said of each probe."""
 

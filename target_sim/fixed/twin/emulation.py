@@ -1,20 +1,20 @@
 """Runs a float kernel with its variables held in fixed-point formats."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from target_sim.errors import ArgumentError, KernelError
-from target_sim.fixed.binding import Binding, Setup, reference_values, results, snapshot, written
+from target_sim.fixed.binding import NAME_OUTPUTS, Binding, Outcome, Setup
 from target_sim.fixed.formats import Format
 from target_sim.fixed.measures import sqnr_db
 from target_sim.fixed.operands import Array
 from target_sim.fixed.tuning import Score
 from target_sim.fixed.twin.build import SLOT, build_twin
-from target_sim.fixed.twin.variables import Variable, add_probes, tell_apart
+from target_sim.fixed.twin.variables import Entry, Variable, add_probes, tell_apart
 from target_sim.program import Program
 
 ROUNDINGS = {"nearest": 0.5, "floor": 0.0}
@@ -35,31 +35,18 @@ class Recording:
 
 
 class Emulator:
-    def __init__(self, program: Program, function: str, rounding: str, setup: Setup, max_cycles: int) -> None:
-        self.function, self.half, self.setup, self.max_cycles = (
-            function,
-            ROUNDINGS[rounding],
-            setup,
-            max_cycles,
-        )
-        twin, self.variables = build_twin(
-            program.sources, program.options, Variable, add_probes, function, *(name for name, _ in setup)
-        )
+    def __init__(self, program: Program, entry: Entry, rounding: str, setup: Setup, max_cycles: int) -> None:
+        self.function, self.half = entry.function, ROUNDINGS[rounding]
+        self.setup, self.max_cycles = setup, max_cycles
+        twin, self.variables = build_twin(program.sources, program.options, Variable, add_probes, entry)
         tell_apart(self.variables)
-        self.machine, self.binding = twin.boot(), Binding(twin.image, function)
+        self.machine, self.binding = twin.boot(), Binding(twin.image, self.function)
 
     def record(self, args: Mapping[str, Any], outputs: Sequence[str]) -> Recording:
         plenty = 2**62
-        before, found, slots = self._run(args, {}, plenty)
-        outputs = outputs or written(before, found)
-        for name in set(outputs) - found.keys():
-            raise self.binding.error(
-                f"{self.function} has no output '{name}'", "An output is an array or the result."
-            )
-        if not outputs:
-            raise self.binding.error(
-                f"{self.function} changed no array and returned nothing", "Name the outputs."
-            )
+        outcome, slots = self._run(args, outputs, {}, plenty)
+        if not (outputs := outcome.select(outputs) or outcome.written()):
+            raise self.binding.error(f"{self.function} changed no array and returned nothing", NAME_OUTPUTS)
         ranges = {}
         for index, (variable, slot) in enumerate(zip(self.variables, slots, strict=True)):
             if slot["not_finite"]:
@@ -71,17 +58,19 @@ class Emulator:
                 ranges[index] = float(slot["least"]), float(slot["greatest"]) + 0.0
         if not ranges:
             raise self.binding.error(f"{self.function} uses no float variable, so there is nothing to tune")
-        values = {name: reference_values(self.function, name, found[name]) for name in outputs}
+        values = {name: self.binding.output(outcome, name) for name in outputs}
         return Recording(args, values, ranges, plenty - int(self.machine.read("__ts_counts")[0]))
 
     def score(self, reference: Recording, formats: Mapping[int, Format]) -> Score:
         """Variables without a format stay in float."""
         try:
-            _, found, slots = self._run(reference.args, formats, SLOWDOWN * reference.assignments + 10_000)
+            limit = SLOWDOWN * reference.assignments + 10_000
+            outcome, slots = self._run(reference.args, reference.outputs, formats, limit)
         except KernelError:
             return Score(-math.inf, math.inf, {})
         errors = {
-            name: np.nan_to_num(found[name] - values, nan=1e150) for name, values in reference.outputs.items()
+            name: np.nan_to_num(outcome.after[name] - values, nan=1e150)
+            for name, values in reference.outputs.items()
         }
         return Score(
             min(sqnr_db(reference.outputs[name], error) for name, error in errors.items()),
@@ -94,9 +83,13 @@ class Emulator:
         )
 
     def _run(
-        self, args: Mapping[str, Any], formats: Mapping[int, Format], assignments: int
-    ) -> tuple[dict[str, Array], dict[str, Array], Array]:
-        """The arrays before the call and after it, and the variables' slots."""
+        self,
+        args: Mapping[str, Any],
+        outputs: Collection[str],
+        formats: Mapping[int, Format],
+        assignments: int,
+    ) -> tuple[Outcome, Array]:
+        """Also gives the variables' slots."""
         slots = np.zeros(len(self.variables) + 1, SLOT)
         slots["least"], slots["greatest"], slots["half"] = np.inf, -np.inf, self.half
         slots["sentinel"][:-1] = [variable.sentinel for variable in self.variables]
@@ -110,7 +103,5 @@ class Emulator:
         self.machine.reset()
         self.machine.write("__ts_slots", slots.view(np.float64))
         self.machine.write("__ts_counts", np.full(len(slots), assignments))
-        given = self.binding.prepare(self.machine, args, self.setup, self.max_cycles)
-        before = snapshot(given)
-        run = self.machine.call(self.function, *given.values(), max_cycles=self.max_cycles)
-        return before, results(given, run.result), self.machine.read("__ts_slots", SLOT)[:-1]
+        outcome = self.binding.call(self.machine, args, self.setup, outputs, self.max_cycles)
+        return outcome, self.machine.read("__ts_slots", SLOT)[:-1]

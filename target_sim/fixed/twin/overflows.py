@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import c_kernels
+from target_sim.fixed.twin.clamps import Finder, Passed, passed_values
 from target_sim.fixed.twin.storage import Storage, Unit
-from target_sim.toolchain.llvm_ir import Block, Function, Instruction, Value
+from target_sim.toolchain.llvm_ir import Function, Instruction, Value
 
 SATURATION, OVERFLOW, NARROWING = "saturation", "signed overflow", "narrowing wraps"
 
@@ -19,11 +20,11 @@ class Place(NamedTuple):
 
 def add_probes(units: Sequence[Unit]) -> list[Place]:
     """Rewrites the units so that `__ts_counts[i]` counts the events at place i of the result."""
-    storage = Storage(units)
+    storage, passed = Storage(units), passed_values(units)
     places: dict[Place, int] = {}
     for unit in units:
         for function in unit.module.functions.values():
-            _Prober(unit, function, storage, places).run()
+            _Prober(unit, function, storage, places).run(passed)
     return list(places)
 
 
@@ -33,23 +34,15 @@ def _spell(value: Value) -> str:
     return str(value.data or 0)
 
 
-def _is_limit(number: int, least_bits: int) -> bool:
-    """Whether it is the end of an integer range, such as 255, 32767, -32768 or -32767."""
-    size = abs(number)
-    return size >= (1 << least_bits) - 1 and (not size & size + 1 or (number < 0 and not size & size - 1))
-
-
 class _Prober:
     def __init__(self, unit: Unit, function: Function, storage: Storage, places: dict[Place, int]) -> None:
         self.unit, self.function, self.storage, self.places = unit, function, storage, places
-        self.blocks = {block.name: block for block in function.blocks}
-        self.block_of = {step: block for block in function.blocks for step in block.instructions}
-        self.makers = {step.name: step for step in self.block_of}
-        self.users = {v.data: step for step in self.block_of for v in step.operands if v.kind == "local"}
+        self.steps = [step for block in function.blocks for step in block.instructions]
+        self.makers = {step.name: step for step in self.steps}
+        self.users = {v.data: step for step in self.steps for v in step.operands if v.kind == "local"}
 
-    def run(self) -> None:
-        clamps = []
-        for step in self.block_of:
+    def run(self, passed: Passed) -> None:
+        for step in self.steps:
             if "dbg" not in step.metadata or not step.operands:
                 continue
             shipped = self.where(step)[2]
@@ -65,13 +58,10 @@ class _Prober:
                 self.probe_arithmetic(step)
             elif step.opcode == "trunc" and step.type.bits > 1 and self.is_signed(step.operands[0]):
                 self.probe_narrowing(step)
-            elif step.opcode == "icmp" and (clamp := self.clamp(step)):
-                clamps.append((step, *clamp))
-        for step, tested, limit in clamps:
-            # A floor of 0 is a saturation beside a ceiling such as 255, but alone it is a rectifier.
-            near = [end for other, _, end in clamps if abs(self.where(other)[1] - self.where(step)[1]) <= 3]
-            if limit or (max(near) > 0 and min(near) == 0):
-                self.after(step, SATURATION, [tested])
+        for step, value, bound, high, _ in Finder(self.unit, self.function, passed).clamps():
+            if not self.where(step)[2]:
+                beyond = f"{step.predicate[0]}{'gt' if high else 'lt'} i{value.type.bits}"
+                self.after(step, SATURATION, [f"icmp {beyond} {_spell(value)}, {_spell(bound)}"])
 
     def where(self, step: Instruction) -> tuple[str, int, bool]:
         """The user's file and line, and whether the instruction came from one of our headers."""
@@ -137,35 +127,3 @@ class _Prober:
             "select",
             "call",
         )
-
-    def clamp(self, compare: Instruction) -> tuple[str, int] | None:
-        """For a comparison that leads to a limit being chosen: the test for passing it, and the limit."""
-        user, (value, bound) = self.users.get(compare.name or ""), compare.operands
-        if not user or user.opcode != "br" or compare.predicate in ("eq", "ne"):
-            return None
-        above = compare.predicate[1] == "g"
-        if value.kind == "int":
-            value, bound, above = bound, value, not above
-        if bound.kind != "int":
-            return None
-        family, tested = compare.predicate[0], f"i{value.type.bits} {_spell(value)}"
-        for label, high in zip(user.labels, (above, not above), strict=True):
-            for chosen in self.constants_chosen(self.blocks[label]):
-                limit = chosen.data % (1 << chosen.type.bits) if high else chosen.data
-                if (limit > 0) != high or not (limit == 0 or _is_limit(limit, 3)):
-                    continue
-                if abs(limit - bound.data) <= 1:
-                    return f"icmp {family}{'gt' if high else 'lt'} {tested}, {limit}", limit
-                # The comparison may come before the shift that brings the sum down to the output's format.
-                if _is_limit(limit, 7) and (bound.data > 0) == high and abs(bound.data) > abs(limit):
-                    return f"icmp {family}{'gt' if high else 'lt'} {tested}, {bound.data}", limit
-        return None
-
-    def constants_chosen(self, block: Block) -> list[Value]:
-        """The integers that a branch stores, or hands to the conditional expression that it ends."""
-        values = [step.operands[0] for step in block.instructions if step.opcode == "store"]
-        for label in block.instructions[-1].labels:
-            first = self.blocks[label].instructions[0]
-            if first.opcode == "phi":
-                values.append(first.operands[first.labels.index(block.name)])
-        return [value for value in values if value.kind == "int"]

@@ -6,10 +6,11 @@ array share a cell, and each member of a struct has its own.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from target_sim.fixed.arguments import RETURN
 from target_sim.toolchain.llvm_ir import Function, Instruction, Metadata, Module, Position, Type, Value
 
 
@@ -99,11 +100,16 @@ class Cell:
                 pending += [(kept.members.setdefault(at, cell), cell) for at, cell in lost.members.items()]
 
 
+_Declaration = tuple[Metadata, Cell, str, Owner]
+"""Where a variable is, and its type in the debug data."""
+
 _COPIES = ("llvm.memcpy", "llvm.memmove", "memcpy", "memmove")
 
 
 class Storage:
-    def __init__(self, units: Sequence[Unit]) -> None:
+    """The members of `entry`'s parameters named in `whole` share a cell, and a struct that it returns is named."""
+
+    def __init__(self, units: Sequence[Unit], entry: str = "", whole: Collection[str] = ()) -> None:
         self._cells: defaultdict[object, Cell] = defaultdict(Cell)
         self._defined = {
             self._key(unit, function.name): function
@@ -117,8 +123,15 @@ class Storage:
                     self._initialise(unit, self._cells[self._key(unit, variable.name)], variable.initializer)
             for function, instruction in unit.instructions():
                 self._follow(unit, function, instruction)
-        for unit in units:
-            self._name_cells(unit)
+        declared = [each for unit in units for each in self._declarations(unit)]
+        result = [each for unit in units for each in self._returned_struct(unit, entry)]
+        self.returns_struct = bool(result)
+        for _, cell, _, owner in declared:
+            if owner.name in whole and owner.parameter and owner.function == entry:
+                for member in list(cell.target().members.values()):
+                    cell.target().merge(member)
+        for metadata, cell, type, owner in declared + result:
+            _describe(metadata, cell.find(), type, owner, set())
 
     def cell(self, unit: Unit, function: Function | None, pointer: Value) -> Cell:
         """What a pointer points to."""
@@ -178,7 +191,7 @@ class Storage:
             return [found] if (found := self._defined.get(self._key(unit, callee.data))) else []
         return [f for f in self._defined.values() if [value.type for value in f.parameters] == types]
 
-    def _name_cells(self, unit: Unit) -> None:
+    def _declarations(self, unit: Unit) -> Iterator[_Declaration]:
         metadata = unit.module.metadata
         declared = [
             (self._cells[self._key(unit, name)], metadata.fields(variable.metadata["dbg"])["var"])
@@ -196,7 +209,23 @@ class Storage:
                     scope = metadata.fields(scope["scope"])
                 holder = scope["name"] if scope["kind"] == "DISubprogram" else ""
                 owner = Owner(fields["name"], holder, "arg" in fields, False, metadata.position(reference))
-                _describe(metadata, cell.find(), fields["type"], owner, set())
+                yield metadata, cell, fields["type"], owner
+
+    def _returned_struct(self, unit: Unit, entry: str) -> Iterator[_Declaration]:
+        """It is built behind a hidden parameter, or else in a temporary that is loaded whole."""
+        if not (function := unit.module.functions.get(entry)) or not function.blocks:
+            return
+        metadata, scope = unit.module.metadata, function.metadata["dbg"]
+        type = plain = metadata.items(metadata.fields(metadata.fields(scope)["type"])["types"])[0]
+        while metadata.fields(plain).get("tag") in ("DW_TAG_typedef", "DW_TAG_const_type"):
+            plain = metadata.fields(plain)["baseType"]
+        if metadata.fields(plain).get("tag") != "DW_TAG_structure_type":
+            return
+        steps = [step for block in function.blocks for step in block.instructions]
+        returned = {step.operands[0].data for step in steps if step.opcode == "ret" and step.operands}
+        places = [step.operands[0] for step in steps if step.opcode == "load" and step.name in returned]
+        owner = Owner(RETURN, entry, True, False, metadata.position(scope))
+        yield metadata, self.cell(unit, function, (places or function.parameters)[0]), type, owner
 
 
 def _describe(metadata: Metadata, cell: Cell, type: str, owner: Owner, seen: set[tuple[Cell, str]]) -> None:
@@ -207,8 +236,10 @@ def _describe(metadata: Metadata, cell: Cell, type: str, owner: Owner, seen: set
     fields = metadata.fields(type)
     tag, base = fields.get("tag"), fields.get("baseType", "null")
     if encoding := fields.get("encoding"):
-        if encoding == "DW_ATE_float":
-            cell.owners.append(owner)
+        if encoding == "DW_ATE_complex_float":
+            cell.merge(cell.member(int(fields["size"]) // 16))
+        if encoding.endswith("_float"):
+            cell.find().owners.append(owner)
         else:
             cell.signed.setdefault(int(fields["size"]), encoding.startswith("DW_ATE_signed"))
     elif tag == "DW_TAG_pointer_type":

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from target_sim.fixed.binding import RETURN
+from target_sim.errors import ArgumentError
+from target_sim.fixed.arguments import RETURN, within
 from target_sim.fixed.twin.storage import Cell, Owner, Storage, Unit, keep_reachable
 from target_sim.toolchain.llvm_ir import Function, Instruction, Value
 
@@ -32,20 +33,24 @@ class Variable:
     names: list[str] = field(default_factory=list)
     """Every variable that shares the format."""
     arguments: list[str] = field(default_factory=list)
-    """The parameters of the tuned function among them."""
-    literal: float | None = None
+    """The arguments and outputs of the tuned function among them, as `compare` names them."""
     sentinel: float = math.nan
 
 
-class _Key(NamedTuple):
-    literal: float
-    file: str
-    line: int
+class Entry(NamedTuple):
+    """The function to tune, and how it is called."""
+
+    function: str
+    setup: tuple[str, ...]
+    whole: tuple[str, ...]
+    """Arguments given as plain arrays, which have one format even if they stand for structs."""
+    named: tuple[str, ...]
+    """Every argument and output, which may include globals."""
 
 
-def add_probes(units: Sequence[Unit], entry: str, *setup: str) -> list[Variable]:
+def add_probes(units: Sequence[Unit], entry: Entry) -> list[Variable]:
     """Rewrites the units so that variable i of the result is held as row i of `__ts_slots` says."""
-    keep_reachable(units, [entry, *setup])
+    keep_reachable(units, [entry.function, *entry.setup])
     prober = _Prober(units, entry)
     for unit in units:
         private = _private_scalars(unit)
@@ -80,6 +85,11 @@ def _is_real(value: Value | Instruction) -> bool:
     return value.type.kind == "float" and value.type.bits in _PROBES
 
 
+def _is_arithmetic(step: Instruction) -> bool:
+    fused = step.opcode == "call" and str(step.operands[-1].data).startswith("llvm.fma")
+    return _is_real(step) and (fused or step.opcode in ("fadd", "fsub", "fmul", "fdiv", "select"))
+
+
 def _private_scalars(unit: Unit) -> set[tuple[Function, str | None]]:
     """Locals whose address is never taken. Holding what is stored in them is enough."""
     scalars, escaped = set(), set()
@@ -93,10 +103,10 @@ def _private_scalars(unit: Unit) -> set[tuple[Function, str | None]]:
 
 
 class _Prober:
-    def __init__(self, units: Sequence[Unit], entry: str) -> None:
-        self.storage, self.entry = Storage(units), entry
+    def __init__(self, units: Sequence[Unit], entry: Entry) -> None:
+        self.storage, self.entry = Storage(units, entry.function, entry.whole), entry
         self.variables: list[Variable] = []
-        self.indices: dict[Cell | _Key | str, int] = {}
+        self.indices: dict[Cell | float | str, int] = {}
         # Clang puts the value of a `const float` in place of its name.
         self.constants: dict[tuple[Unit, Function | None, float], Cell] = {}
         for unit in units:
@@ -120,6 +130,11 @@ class _Prober:
             before.append(f"  {result} = call {type} @{probe}(i32 {index}, i1 zeroext {flag}, {type} {text})")
             return result
 
+        if step.type.kind == "float" and not _is_real(step) and "dbg" in step.metadata:
+            position = unit.module.metadata.position(step.metadata["dbg"])
+            raise ArgumentError(
+                "tune can emulate only float and double", *position[:2], "Use one of those here."
+            )
         if step.opcode == "load" and _is_real(step):
             pointer = step.operands[0]
             index = self.of_cell(self.storage.cell(unit, function, pointer))
@@ -132,7 +147,7 @@ class _Prober:
             cell = self.storage.cell(unit, function, step.operands[1])
             if (held := self.of_cell(cell)) is not None:
                 given = value.kind == "float" or (
-                    function.name == self.entry and value in function.parameters
+                    function.name == self.entry.function and value in function.parameters
                 )
                 row = _STORED.sub(lambda m: m[1] + hold(held, value, m[2], not given), row, count=1)
                 if value.kind == "float":
@@ -142,9 +157,10 @@ class _Prober:
                         variable.sentinel = min(size, variable.sentinel)
         elif (
             step.opcode == "ret"
-            and function.name == self.entry
+            and function.name == self.entry.function
             and step.operands
             and _is_real(step.operands[0])
+            and not self.storage.returns_struct
         ):
             if RETURN not in self.indices:
                 position = unit.module.metadata.position(function.metadata["dbg"])
@@ -152,25 +168,33 @@ class _Prober:
             row = _RETURNED.sub(
                 lambda m: m[1] + hold(self.indices[RETURN], step.operands[0], m[2], True), row
             )
-        elif step.opcode in ("fadd", "fsub", "fmul", "fdiv") and _is_real(step):
-            for value in step.operands:
-                if (
-                    value.kind == "float"
-                    and (index := self.of_literal(unit, function, step, value)) is not None
-                ):
-                    found = list(_LITERAL.finditer(row))[0 if value is step.operands[0] else -1]
+        elif _is_arithmetic(step):
+            literals = [value for value in step.operands if value.kind == "float"]
+            for value, found in reversed(list(zip(literals, _LITERAL.finditer(row), strict=False))):
+                if (index := self.of_literal(unit, function, step, value)) is not None:
                     row = row[: found.start()] + hold(index, value, found[0], False) + row[found.end() :]
         if before:
             unit.rows[step.row] = "\n".join([*before, row])
 
     def of_cell(self, cell: Cell) -> int | None:
         if cell not in self.indices and cell.owners:
-            arguments = [o for o in cell.owners if o.parameter and o.function == self.entry]
-            owners = arguments + [o for o in cell.owners if not o.through_pointer and o not in arguments]
-            self.add(cell, owners or cell.owners[:1], [owner.name for owner in arguments])
+            given = [owner for owner in cell.owners if self.is_argument(owner)]
+            owners = given + [o for o in cell.owners if not o.through_pointer and o not in given]
+            owners = [self.as_given(owner) if owner in given else owner for owner in owners]
+            self.add(
+                cell, owners or cell.owners[:1], list(dict.fromkeys(o.name for o in owners[: len(given)]))
+            )
         return self.indices.get(cell)
 
-    def add(self, key: Cell | _Key | str, owners: list[Owner], arguments: list[str]) -> None:
+    def is_argument(self, owner: Owner) -> bool:
+        if owner.function:
+            return owner.parameter and owner.function == self.entry.function
+        return any(within(owner.name, name) for name in self.entry.named)
+
+    def as_given(self, owner: Owner) -> Owner:
+        return owner._replace(name=next((n for n in self.entry.whole if within(owner.name, n)), owner.name))
+
+    def add(self, key: Cell | float | str, owners: list[Owner], arguments: list[str]) -> None:
         first, names = owners[0], list(dict.fromkeys(owner.name for owner in owners))
         self.indices[key] = len(self.variables)
         self.variables.append(Variable(first.name, first.function, *first.position[:2], names, arguments))
@@ -186,8 +210,7 @@ class _Prober:
             or "dbg" not in step.metadata
         ):
             return None
-        position = unit.module.metadata.position(step.metadata["dbg"])
-        if (key := _Key(number, *position[:2])) not in self.indices:
-            self.add(key, [Owner(f"literal_{position.line}", function.name, False, False, position)], [])
-            self.variables[-1].literal = number
-        return self.indices[key]
+        if number not in self.indices:
+            position = unit.module.metadata.position(step.metadata["dbg"])
+            self.add(number, [Owner(f"literal_{number:.6g}", function.name, False, False, position)], [])
+        return self.indices[number]
