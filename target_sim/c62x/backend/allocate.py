@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from target_sim.c62x.backend.code import (
     ALLOCATABLE,
@@ -13,6 +12,7 @@ from target_sim.c62x.backend.code import (
     RETURN_ADDRESS,
     Op,
     Routine,
+    aligned_pairs,
     move,
 )
 from target_sim.c62x.backend.ir import MACHINE, Access, Address, Guard, Pair, Reg, Slot
@@ -115,7 +115,7 @@ class _Round:
     def choices(self, value: _Value, side: int | None = None) -> list[Choice]:
         file = self.files[value.regs[0].side or 0 if side is None else side]
         if len(value.regs) == 2:
-            return [(low, high) for low, high in pairwise(file) if _is_pair(low, high)]
+            return list(aligned_pairs(file))
         return [(reg,) for reg in file if side is not None or not value.predicate or reg in PREDICATES]
 
     def is_free(self, value: _Value, choice: Choice, busy: dict[Reg, int]) -> bool:
@@ -223,10 +223,6 @@ class _Round:
 
 
 _LODGED = "lodged"
-
-
-def _is_pair(low: Reg, high: Reg) -> bool:
-    return low.number is not None and low.number % 2 == 0 and high.number == low.number + 1
 
 
 def spill_slot_access(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from target_sim.c62x import isa
@@ -219,6 +220,15 @@ def add_constant(source: Reg, amount: int, dest: Reg, location: Location | None 
         return [Op("ADD", (source, amount), dest, None, location)]
     constant = Reg()
     return [move(amount, constant, location), Op("ADD", (source, constant), dest, None, location)]
+
+
+def aligned_pairs(file: Sequence[Reg]) -> list[tuple[Reg, Reg]]:
+    """Those among a file's registers, in order, that can hold a 40-bit value."""
+    return [
+        (low, high)
+        for low, high in pairwise(file)
+        if low.number is not None and low.number % 2 == 0 and high.number == low.number + 1
+    ]
 
 
 def inverse(guard: Guard) -> Guard:

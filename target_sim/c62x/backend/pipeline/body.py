@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from target_sim.c62x.backend import dependences, memory
-from target_sim.c62x.backend.code import Node, Op, Routine, add_constant, move
+from target_sim.c62x.backend.code import STORE, Node, Op, Routine, add_constant, move
 from target_sim.c62x.backend.dependences import Edge
 from target_sim.c62x.backend.ir import Address, Pair, Reg, Slot
 from target_sim.c62x.backend.lower import is_short
@@ -48,9 +48,12 @@ class Body:
     setup: list[Op]
     moved: dict[Reg, Stream]
     """Results that are computed after the loop, as what their stream would reach in the last iteration."""
+    constants: Mapping[Reg, Op]
     origins: dict[Op, Op] = field(default_factory=dict)
     outer: dict[Reg, Reg] = field(default_factory=dict)
     """Once there are sides: the register outside the loop that each of these stands for."""
+    pinned: frozenset[Reg] = frozenset()
+    """Once there are sides: the registers whose side the author chose."""
 
     def origin(self, op: Op) -> Op:
         return self.origins.get(op, op)
@@ -125,6 +128,8 @@ def extract(
     useful = useful_ops(ops, roots)
     ops = [op for op in ops if op in useful]
 
+    _share_stores(ops, setup)
+
     orders = []
     accesses = [op for op in ops if op.address]
     for index, first in enumerate(accesses):
@@ -136,7 +141,7 @@ def extract(
                 if distance is not None:
                     orders.append((a, b, distance))
     carried = {reg for op in ops for reg in op.writes if reg in live_in}
-    return Body(ops, carried, wanted, routine.pairs, places, streams, orders, setup, moved)
+    return Body(ops, carried, wanted, routine.pairs, places, streams, orders, setup, moved, constants)
 
 
 def _detach(ops: list[Op], streams: dict[Op, Stream], setup: list[Op]) -> list[Op]:
@@ -166,6 +171,21 @@ def _detach(ops: list[Op], streams: dict[Op, Stream], setup: list[Op]) -> list[O
             result[-1].fresh = op.fresh
         op.refresh()
     return result
+
+
+def _share_stores(ops: list[Op], setup: list[Op]) -> None:
+    """A value that is stored again and again gets a twin, so that both sides' data paths can store it."""
+    written = {reg for op in ops for reg in op.writes}
+    stores = defaultdict(list)
+    for op in ops:
+        if op.kind == STORE and op.reads[0] not in written:
+            stores[op.reads[0]].append(op)
+    for reg, found in stores.items():
+        if len(found) > 1:
+            setup.append(move(reg, twin := Reg(reg.name), found[0].location))
+            for op in found[1::2]:
+                op.sources = (twin,)
+                op.refresh()
 
 
 def _increment(op: Op, setup: list[Op]) -> Op:

@@ -7,7 +7,7 @@ inputs, and so is what memory holds before it is written.
 from collections.abc import Iterable, Mapping
 
 from target_sim.c62x.backend.code import END, LOOP, STORE, Op, registers
-from target_sim.c62x.backend.ir import Reg, Source
+from target_sim.c62x.backend.ir import Reg, Slot, Source
 from target_sim.c62x.backend.memory import SCALES
 from target_sim.c62x.backend.pipeline.expand import Expansion, Pipeline
 
@@ -18,6 +18,7 @@ class _Machine:
     def __init__(self, seeds: dict[object, int], constants: Mapping[Reg, Op]) -> None:
         self.seeds, self.constants = seeds, constants
         self.registers: dict[Reg, int] = {}
+        self.spilt: dict[tuple[Slot, int], int] = {}
         self.accesses: list[tuple[str, int, int]] = []
 
     def value(self, source: Source) -> int:
@@ -34,6 +35,10 @@ class _Machine:
     def results(self, op: Op) -> list[tuple[Reg, int]]:
         values = [self.value(source) for source in op.sources]
         found = []
+        if op.address and isinstance(op.access.alias, Slot):
+            place = op.access.alias, self.value(op.address.base) + self.value(op.address.offset) & _MASK
+            self.spilt.update({place: value for value in values})
+            return [(reg, self.spilt.get(place, 0)) for reg in op.writes]
         if address := op.address:
             scale = 1 if isinstance(address.offset, int) else op.shape.size_bytes
             base = self.value(address.base)

@@ -130,7 +130,7 @@ class Expansion:
         plan, body = self.plan, self.plan.body
         location = plan.branch.location
         before = [*body.setup, *self._inputs(constants)]
-        after = [move(plan.colours[reg], body.outer[reg], location) for reg in body.results]
+        after = [move(plan.colours.get(reg, reg), body.outer[reg], location) for reg in body.results]
         for reg, stream in body.moved.items():
             last = next(each for each in plan.pointers.values() if each.stream.pointer is stream.pointer)
             gap = stream.offset - last.stream.offset - stream.stride

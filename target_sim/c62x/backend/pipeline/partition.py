@@ -35,7 +35,7 @@ def _side_cost(used: int, interval: int) -> float:
     return cost
 
 
-def fits(used: int, interval: int) -> bool:
+def _fits(used: int, interval: int) -> bool:
     pairs = zip(shapes.counts(used), shapes.CAPACITIES, strict=True)
     return all(count <= capacity * interval for count, capacity in pairs)
 
@@ -49,7 +49,8 @@ class Partition:
         count = max(self.variable.values()) + 1
         self.home = [self.variable[_owner(op)] for op in ops]
         self.side = [random.getrandbits(1) for _ in range(count)]
-        fixed = {}
+        self.fixed: dict[int, int] = {}
+        fixed = self.fixed
         for key, variable in self.variable.items():
             pinned = isinstance(key, Reg) and key.number is not None
             if (
@@ -229,7 +230,7 @@ class Partition:
                 self._change(indices, flipped, toggled, old)
         _, self.side, self.shared = best
         self._restart()
-        return fits(self.used, self.interval) and not any(harm for _, _, harm in self.demands)
+        return _fits(self.used, self.interval) and not any(harm for _, _, harm in self.demands)
 
     def _restart(self) -> None:
         self.used, self.penalty = 0, 0.0
@@ -272,6 +273,7 @@ class Partition:
             if isinstance(key, Reg)
         }
         body.outer = {new: old for old, new in names.items()}
+        body.pinned = frozenset(new for old, new in names.items() if self.variable[old] in self.fixed)
         body.carried = {names[reg] for reg in body.carried}
         body.results = [names[reg] for reg in body.results]
         body.pairs = {

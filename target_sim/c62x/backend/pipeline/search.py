@@ -1,21 +1,25 @@
 """Looks for the shortest interval at which a loop can be partitioned, scheduled and given registers."""
 
+import math
 from dataclasses import dataclass, field
 from random import Random
 
 from target_sim.c62x.backend.code import BRANCH_CYCLES, Op
 from target_sim.c62x.backend.dependences import Edge
 from target_sim.c62x.backend.ir import Reg
-from target_sim.c62x.backend.pipeline import lifetimes
+from target_sim.c62x.backend.pipeline import lifetimes, relief
 from target_sim.c62x.backend.pipeline.body import Body
+from target_sim.c62x.backend.pipeline.lifetimes import Graph
 from target_sim.c62x.backend.pipeline.modulo import Scheduler
-from target_sim.c62x.backend.pipeline.partition import Partition, fits
+from target_sim.c62x.backend.pipeline.partition import Partition
 from target_sim.c62x.backend.pipeline.plan import Plan, finish
 
 LIFETIMES, SIDES, SLOTS, REGISTERS = "lifetimes", "sides", "slots", "registers"
 """Why an interval was missed."""
 
-_STEPS_AN_INTERVAL, _STEPS_A_LOOP = 7000, 24000
+_PATIENCE, _POLISH = 12, 2
+"""Steps for each operation."""
+_STEPS_AN_INTERVAL, _STEPS_A_LOOP = 3500, 10000
 """Effort is counted in steps, not seconds, so that the code never depends on the machine that compiles it."""
 
 
@@ -35,7 +39,10 @@ class _Search:
         self.trips, self.min_trips = trips, min_trips
         self.random = Random(len(body.ops))
         self.steps = 0
-        self.crowded = False
+        self.shortage = 0.0
+        """The registers too many in an average cycle of the last schedule that failed."""
+        self.tried: set[int] = set()
+        self.crowded = self.short_of_predicates = self.was_tight = False
         resource_bound = lifetimes.resource_bound(body.ops + control)
         self.outcome = Outcome(resource_bound, *lifetimes.recurrence_bound(len(body.ops), body.edges()))
 
@@ -48,74 +55,116 @@ class _Search:
         )
 
     def run(self) -> Outcome:
+        """Up from the bound in growing strides, then down again through the intervals that those passed over."""
         outcome = self.outcome
         interval = bound = max(outcome.resource_bound, outcome.recurrence_bound)
         longest = sum(op.shape.latency for op in self.body.ops) + BRANCH_CYCLES
-        while interval <= longest and not (
-            outcome.plan and interval >= outcome.plan.interval + outcome.plan.stalls
-        ):
-            hurried = self.steps > _STEPS_A_LOOP
-            if hurried and (outcome.plan or self.steps > 2 * _STEPS_A_LOOP):
+        while interval <= longest and interval < self.best_interval and self.steps < 2 * _STEPS_A_LOOP:
+            self.try_interval(interval)
+            interval += 1 + max(interval // 12, (interval - bound) // 3, int(interval * self.shortage / 20))
+        while outcome.plan and self.steps < _STEPS_A_LOOP:
+            interval = outcome.plan.interval - 1
+            if interval < bound or interval in self.tried:
                 break
-            if miss := self.try_interval(interval, self.steps + _STEPS_AN_INTERVAL // (1 + 3 * hurried)):
-                outcome.misses[interval] = miss
-            interval += 1 + max(interval // 12, (interval - bound) // 3)
+            self.try_interval(interval)
         return outcome
 
-    def try_interval(self, interval: int, limit: int) -> str:
+    @property
+    def best_interval(self) -> float:
+        plan = self.outcome.plan
+        return plan.interval + plan.stalls if plan else math.inf
+
+    def try_interval(self, interval: int) -> None:
+        self.tried.add(interval)
+        self.shortage = 0.0
+        was = self.crowded, self.short_of_predicates
+        miss = self.try_body(self.eased(interval), interval)
+        changed = was != (self.crowded, self.short_of_predicates)
+        if miss and changed and len((body := self.eased(interval)).ops) > len(self.body.ops):
+            miss = self.try_body(body, interval) and miss
+        if miss:
+            self.outcome.misses[interval] = miss
+
+    def eased(self, interval: int) -> Body:
+        body = relief.copy_guards(self.body, interval) if self.short_of_predicates else self.body
+        return relief.evict_invariants(body, interval, self.control) if self.crowded else body
+
+    def try_body(self, body: Body, interval: int) -> str:
         """Returns why no plan came of it."""
-        graph = lifetimes.relieve(self.body, interval, self.control)
-        self.steps += 4 * len(self.body.ops)
-        if not graph:
-            return LIFETIMES
-        size = len(graph.body.ops) + len(self.control)
+        limit = self.steps + _STEPS_AN_INTERVAL // (1 + 3 * (self.steps > _STEPS_A_LOOP))
+        self.steps += len(body.ops)
+        if not (graph := lifetimes.relieve(body, interval, self.control)):
+            return REGISTERS if len(body.ops) > len(self.body.ops) else LIFETIMES
         partition = Partition(graph, self.control, interval, self.random)
-        miss, found, misfits = SIDES, 0, 0
-        for round_number in range(12):
-            steps = min(12 + 8 * misfits + size // 3, 40) * len(partition.free)
-            self.steps += steps // 2 + 4 * size
+        miss, found, misfits, loosen = SIDES, 0, 0, self.was_tight
+        for _ in range(8):
+            steps = min(8 + 8 * misfits + len(graph.body.ops) // 5, 30) * len(partition.free)
+            self.steps += steps // 2 + len(graph.body.ops)
             if partition.anneal(steps, self.crowded):
-                body, control = partition.apply()
-                sided = lifetimes.relieve(body, interval, control)
-                scheduler = sided and Scheduler(sided, control, interval, self.random)
-                if scheduler and fits(sum(scheduler.needs), interval):
-                    plans, miss = self.schedule(scheduler, round_number, miss)
-                    found += plans
+                why = self.schedule(*partition.apply(), interval, loosen)
+                found, miss = found + (not why), why or miss
+                if why == SLOTS:
+                    loosen, self.was_tight = not loosen or interval >= 8, interval >= 8
             else:
                 misfits += 1
-            best = self.outcome.plan
-            if self.steps > limit or misfits > 2 + 2 * (miss != SIDES) or found >= 6:
-                break
-            if best and found and not best.stalls:
+            hopeless = misfits > 2 + (miss != SIDES) or (miss == REGISTERS and self.shortage > 1)
+            if self.steps > limit or hopeless or found >= min(interval, 3) or self.best_interval == interval:
                 break
         return "" if found else miss
 
-    def schedule(self, scheduler: Scheduler, round_number: int, miss: str) -> tuple[int, str]:
-        """A few attempts with one partition: how many gave a plan, and why the others did not."""
-        interval, size, found = scheduler.interval, len(scheduler.ops), 0
-        accesses = sum(op.address is not None for op in scheduler.ops)
-        for spare, strict in (
-            (interval - 1, True),
-            (interval + 1 + round_number, True),
-            (interval + 1 + round_number, False),
-        ):
-            if not strict and (found or (self.outcome.plan and round_number)):
-                continue
-            if not scheduler.attempt(spare, strict and accesses > 1, 4 * size + 10):
-                miss = miss if miss == REGISTERS else SLOTS
-                continue
-            scheduler.tighten()
-            self.steps += 3 * size
-            if not (plan := finish(scheduler, self.reserved)):
-                miss, self.crowded = REGISTERS, True
-                continue
-            found += 1
-            if not self.outcome.plan or self.cost(plan) < self.cost(self.outcome.plan):
-                self.outcome.plan = plan
-            if not plan.stalls:
-                break
+    def schedule(self, body: Body, control: list[Op], interval: int, loosen: bool) -> str:
+        """Returns why no plan came of one partition."""
+        if not (graph := lifetimes.relieve(body, interval, control)):
+            return SIDES
+        if loosen:
+            graph = self.loosened(graph, control, interval)
+        scheduler = Scheduler(graph, control, interval, self.reserved, self.random)
+        scheduler.start()
+        plan = self.complete(scheduler)
         self.steps += scheduler.steps
-        return found, miss
+        if plan:
+            self.outcome.plan = min(plan, self.outcome.plan or plan, key=self.cost)
+            return ""
+        self.shortage = scheduler.pressure.excess() / interval
+        short = scheduler.short_of()
+        self.crowded |= False in short
+        self.short_of_predicates |= True in short
+        return SLOTS if any(scheduler.clashes) and self.shortage < 1 else REGISTERS
+
+    def complete(self, scheduler: Scheduler) -> Plan | None:
+        size = len(scheduler.ops)
+        if not scheduler.repair(_PATIENCE * size):
+            return None
+        scheduler.polish(_POLISH * size)
+        while scheduler.share_registers(_PATIENCE * size):
+            if isinstance(plan := finish(scheduler, self.reserved), Plan):
+                return plan
+            if not scheduler.pressure.files[plan]:
+                break
+            scheduler.pressure.withhold(plan)
+        return None
+
+    def loosened(self, graph: Graph, control: list[Op], interval: int) -> Graph:
+        """With copies of the values that outlive the interval in a schedule that lets them."""
+        edges = [edge for edge in graph.edges if not lifetimes.is_reuse(edge)]
+        free = Scheduler(
+            graph._replace(edges=edges, gaps=graph.true_gaps), control, interval, set(), self.random
+        )
+        free.start()
+        free.polish(3 * _POLISH * len(free.ops))
+        self.steps += free.steps
+        times, true_gaps = free.times, graph.true_gaps
+        late = [
+            edge
+            for edge in graph.edges
+            if times[edge.second] + interval * edge.distance < times[edge.first] + edge.latency
+            if true_gaps[edge.first, edge.second] == lifetimes.UNRELATED
+        ]
+        for edges in (late, self.random.sample(late, len(late) // 2)):
+            body = graph.body.clone()
+            if lifetimes.split(body, edges) and (looser := lifetimes.relieve(body, interval, control)):
+                return looser
+        return graph
 
 
 def search(body: Body, control: list[Op], reserved: set[Reg], trips: int, min_trips: int) -> Outcome:
