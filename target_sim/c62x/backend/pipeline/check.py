@@ -37,7 +37,8 @@ class _Machine:
         found = []
         if op.address and isinstance(op.access.alias, Slot):
             place = op.access.alias, self.value(op.address.base) + self.value(op.address.offset) & _MASK
-            self.spilt.update({place: value for value in values})
+            if op.kind == STORE:
+                self.spilt[place] = values[0]
             return [(reg, self.spilt.get(place, 0)) for reg in op.writes]
         if address := op.address:
             scale = 1 if isinstance(address.offset, int) else op.shape.size_bytes

@@ -144,7 +144,8 @@ def _busiest(routine: Routine, facts: Loop, body: Body, bound: int) -> tuple[str
     used = dict(zip(shapes.FIELDS, shapes.counts(sum(op.shape.pooled for op in body.ops)), strict=False))
     used.update({name: used[name] + ("S" in name) + (name == "LSD") for name in shapes.FIELDS[:8]})
     name = max(("M", "D", "S", "L", "LS", "LSD"), key=lambda each: -(-used[each] // (2 * len(each))))
-    limit = f"{used[name]} instructions for the {', '.join(f'.{unit}' for unit in name)} units"
+    units = ", ".join(f".{unit}" for unit in name)
+    limit = f"{used[name]} instruction{'s' * (used[name] > 1)} for the {units} units"
     advice = []
     narrow = [op for op in body.streams if op.shape.size_bytes < 4]
     if name == "D" and narrow and (routine.source.linear or not facts.advice):
@@ -173,9 +174,8 @@ def _remarks(routine: Routine, facts: Loop, plan: Plan, guarded: bool) -> Iterat
     if guarded:
         least = plan.min_trips * facts.unroll
         promise = f".trip {least}" if routine.source.linear else f"#pragma MUST_ITERATE({least})"
-        yield _note(
-            f"A trip count below {least} runs in a slower copy of the loop; {promise} would drop it.", facts
-        )
+        text = f"A trip count below {least} runs in a slower copy of the loop. If it is never that low, "
+        yield _note(f"{text}{promise} drops the copy and its test.", facts)
 
 
 def report(routine: Routine, facts: Loop, body: Body, outcome: Outcome, guarded: bool) -> LoopFeedback:

@@ -54,11 +54,11 @@ class _Search:
             + 2 * (plan.min_trips > self.min_trips)
         )
 
-    def run(self) -> Outcome:
+    def run(self, longest: int | None) -> Outcome:
         """Up from the bound in growing strides, then down again through the intervals that those passed over."""
         outcome = self.outcome
         interval = bound = max(outcome.resource_bound, outcome.recurrence_bound)
-        longest = sum(op.shape.latency for op in self.body.ops) + BRANCH_CYCLES
+        longest = longest or sum(op.shape.latency for op in self.body.ops) + BRANCH_CYCLES
         while interval <= longest and interval < self.best_interval and self.steps < 2 * _STEPS_A_LOOP:
             self.try_interval(interval)
             interval += 1 + max(interval // 12, (interval - bound) // 3, int(interval * self.shortage / 20))
@@ -167,6 +167,8 @@ class _Search:
         return graph
 
 
-def search(body: Body, control: list[Op], reserved: set[Reg], trips: int, min_trips: int) -> Outcome:
+def search(
+    body: Body, control: list[Op], reserved: set[Reg], trips: int, min_trips: int, longest: int | None = None
+) -> Outcome:
     """`trips` is a guess, which weighs the interval against the time to fill and drain the pipeline."""
-    return _Search(body, control, reserved, trips, min_trips).run()
+    return _Search(body, control, reserved, trips, min_trips).run(longest)

@@ -29,7 +29,10 @@ MAX_OPS = 160
 _USUAL_TRIPS = 32
 
 
-def pipeline_loops(routine: Routine, opt: int, reserved: set[Reg], new_label: Callable[[], str]) -> None:
+def pipeline_loops(
+    routine: Routine, opt: int, reserved: set[Reg], new_label: Callable[[], str], longest: int | None = None
+) -> None:
+    """A loop that would need an interval above `longest` is left as it is."""
     nests = flow.find_loops(routine)
     before = flow.predecessors(routine.nodes)
     candidates = []
@@ -47,7 +50,7 @@ def pipeline_loops(routine: Routine, opt: int, reserved: set[Reg], new_label: Ca
     exits = {node: liveness.at_start[node.successors[node.successors[0] is node]] for node, _ in candidates}
     for node, preheader in candidates:
         _Loop(routine, node, preheader, constants).pipeline(
-            liveness.at_start[node], exits[node], reserved, new_label
+            liveness.at_start[node], exits[node], reserved, new_label, longest
         )
     flow.tidy(routine)
     remove_dead_code(routine)
@@ -81,7 +84,12 @@ class _Loop:
         self.exit = node.successors[node.successors[0] is node]
 
     def pipeline(
-        self, live_in: set[Reg], live_out: set[Reg], reserved: set[Reg], new_label: Callable[[], str]
+        self,
+        live_in: set[Reg],
+        live_out: set[Reg],
+        reserved: set[Reg],
+        new_label: Callable[[], str],
+        longest: int | None,
     ) -> None:
         routine, node, facts = self.routine, self.node, self.node.loop
         entry = Tracker(routine, self.constants)
@@ -100,7 +108,7 @@ class _Loop:
             Op("B", (Symbol(""),), None, Guard(counter), self.location),
         ]
         least, usual = _expected_trips(trips, facts)
-        outcome = search(body, control, reserved, usual, least)
+        outcome = search(body, control, reserved, usual, least, longest)
         if not (plan := outcome.plan):
             node.feedback = facts and feedback.report(routine, facts, body, outcome, guarded=False)
             return
