@@ -102,6 +102,8 @@ class Transfers(Table, frozen=True, kw_only=True):
     """The DMA or the EDMA."""
 
     fifo_elements: Positive
+    read_ahead_cycles: Cycles
+    """How much sooner the first external write comes when only the write waits for an event."""
     internal_start_cycles: Cycles
     internal_burst_elements: Positive
     internal_turn_cycles: Cycles

@@ -211,7 +211,11 @@ def _trace(run: Run) -> list[Block]:
         [
             str(step["cycle"]),
             f"{step['address']:#010x}",
-            "\n|| ".join(step["instructions"]),
+            f"{Path(step['file']).name}:{step['line']}" if step["file"] else "",
+            "\n|| ".join(
+                text if executed else f"{text}  ; skipped"
+                for text, executed in zip(step["instructions"], step["executed"], strict=True)
+            ),
             "\n".join(
                 f"{register} = {value & 0xFFFFFFFF:#010x}" for register, value in step["writes"].items()
             ),
@@ -219,4 +223,8 @@ def _trace(run: Run) -> list[Block]:
         ]
         for step in run.details.get("trace", ())
     ]
-    return [Table(["cycle", "address", "packet", "writes", "stall"], rows, left=(2, 3))] if rows else []
+    return (
+        [Table(["cycle", "address", "line", "packet", "writes", "stall"], rows, left=(2, 3, 4))]
+        if rows
+        else []
+    )

@@ -71,7 +71,7 @@ def both_paths(monkeypatch):
             run = machine.call("f", *args, **options)
         except ts.KernelError as error:
             return str(error), str(error)
-        assert bool(machine._engine._translator.heads) == (hot_count != NEVER) or run.cycles < 100
+        assert any(machine._engine._translator.heads.values()) == (hot_count != NEVER) or run.cycles < 100
         c = run.counters
         assert c.cycles.sum() == run.cycles
         tables = [c.addresses, c.executed, c.cycles, c.edges, *c.stalls.values(), *c.units.values()]

@@ -193,6 +193,17 @@ def test_trace_shows_when_results_land(assemble):
         program.call("f", 0, 0, trace=(5, 1))
 
 
+def test_trace_shows_lines_false_predicates_and_control_registers(assemble):
+    program = assemble(" [A1] MVK .S1 1, A5\n|| [!A1] MVK .S2 1, B5\n MVC B5, AMR\n SSHL A4, 30, A5\n NOP")
+    trace = program.call("f", 7, trace=(0, 3)).details["trace"]
+    assert [(row["line"], row["executed"], row["writes"]) for row in trace] == [
+        (3, [False, True], {"B5": 1}),
+        (5, [True], {"AMR": 1}),
+        (6, [True], {"A5": 0x7FFFFFFF}),
+        (7, [True], {"CSR": 0x00020300}),
+    ]
+
+
 def test_trace_far_into_a_run(assemble):
     program = assemble(" MV A4, A1\nnext: [A1] B next\n SUB A1, 1, A1\n NOP 4")
     run = program.call("f", 1_000_000, trace=(3_000_002, 3_000_002))

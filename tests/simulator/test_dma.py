@@ -1,5 +1,7 @@
 """The C6201's DMA, programmed through its registers (SPRU577)."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -65,6 +67,82 @@ def test_start_frame_gap_and_turn_tables(assemble, place, frames, cycles):
     run = assemble(setup(frames << 16 | 100) + start() + wait()).call("f", DATA, target, place=place)
     assert duration(run) == cycles
     assert np.array_equal(target, np.where(100 * frames >= DATA, DATA, 0))
+
+
+ACCESSES = list(itertools.product(("async", "sdram", "sbsram"), ("read", "write")))
+# To asynchronous memory, SDRAM (read), SDRAM (write) and SBSRAM.
+TABLE_3_4 = [
+    "1-2 5-7 5-7 2-3",
+    "1 1 1 2-3",
+    "12-15 16-18 18-20 13-17",
+    "4-5 10 8 5-7",
+    "2-4 7-9 7-9 4-6",
+    "2-3 5-7 5-7 4",
+]
+# To a channel of lower priority: after a read and after a write.
+TABLE_3_5 = ["2-4 8-15", "4-8 0-4"]
+
+
+def test_switching_takes_the_upper_ends_of_tables_3_4_and_3_5(assemble):
+    def upper_end(row, column):
+        return int(row.split()[column].rpartition("-")[2])
+
+    def run(program, *accesses):
+        place = {2 * n + (way == "write"): region for n, (region, way) in enumerate(accesses)}
+        return program.call("f", *(DATA.copy() for _ in range(4)), place=place)
+
+    alone = assemble(setup(20) + start() + wait())
+    both = assemble(setup(40) + setup(20, "A6", "B6", 1) + start() + " NOP 9\n" + start(channel=1) + wait(1))
+    for after, column, start_cycles in zip(
+        ACCESSES, (0, 0, 1, 2, 3, 3), (10, 17, 13, 21, 12, 18), strict=True
+    ):
+        burst_cycles = duration(run(alone, after)) - start_cycles
+        for before, row in zip(ACCESSES, TABLE_3_4, strict=True):
+            first, second = (bar["end_cycle"] for bar in transfers(run(both, before, after)))
+            between_channels = upper_end(TABLE_3_5[before[1] == "write"], after[1] == "write")
+            assert second - first - burst_cycles == upper_end(row, column) + between_channels
+
+
+@pytest.mark.parametrize(
+    ("region", "burst_cycles", "after_read", "after_write"),
+    [("async", 9, 16, 7), ("sdram", 18, 20, 11), ("sbsram", 6, 17, 8)],
+)
+def test_synchronised_writes_follow_table_3_8(assemble, region, burst_cycles, after_read, after_write):
+    for field, cycles in ((14, after_read), (19, after_write)):
+        body = (
+            setup(1) + start(INC | 1 << field) + " SETTO 0x01940004, 20\n SETTO 0x01940000, 0x2c0\n" + wait()
+        )
+        assert (
+            duration(assemble(body).call("f", DATA, DATA.copy(), place={1: region}))
+            == 1 + cycles + burst_cycles
+        )
+
+
+@pytest.mark.parametrize(("region", "elements"), [("idram", 5), ("async", 3), ("sdram", 6), ("sbsram", 5)])
+def test_one_port_moves_the_bursts_of_table_3_9(assemble, region, elements):
+    """The element after a full burst pays for turning round."""
+    program, x = assemble(setup(0) + f" PUT A6, {base(0) + 0x20}\n" + start() + wait()), DATA[:16]
+    times = [duration(program.call("f", x, x.copy(), n, place={0: region, 1: region})) for n in range(1, 9)]
+    steps = np.diff(times)
+    assert np.argmax(steps > steps[0]) + 1 == elements
+
+
+@pytest.mark.parametrize(
+    ("second", "cycles"),
+    [("", 1), ("|| LDW *B6, B5\n", 2), ("|| LDW *+B6[1], B5\n", 2), ("|| LDW *B4, B5\n", 1)],
+)
+def test_priority_costs_the_cpu_a_cycle_or_two_with_both_ports(assemble, both_paths, second, cycles):
+    """The transfer reads one word of block 0 every other cycle, so one of two phases meets it."""
+    stalls = set()
+    for phase in (1, 2):
+        body = " MV A6, B6\n" + setup(64) + start(0x40 | PRI) + " NOP 9\n" * 4 + f" NOP {phase}\n"
+        program = assemble(f"{body} MV A8, B4\n LDW *A6, A5\n{second}" + wait())
+        arrays = [DATA.copy() for _ in range(3)]
+        run = both_paths(
+            program, *arrays, 0, DATA.copy(), place={0: "idram0", 1: "sbsram", 2: "idram0", 4: "idram1"}
+        )
+        stalls.add(sum(sum(line.stalls.values()) for line in run.lines if "LDW *" in line.source))
+    assert max(stalls) == cycles
 
 
 def test_indexing_transposes(assemble):

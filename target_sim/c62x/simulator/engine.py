@@ -2,30 +2,30 @@
 
 import ctypes
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from board_models.c62x import C62xBoard
-from target_sim.c62x import isa
-from target_sim.c62x.disassembler import format_instruction
 from target_sim.c62x.simulator import abi, faults, results
 from target_sim.c62x.simulator.chip import cpu, state, tally
 from target_sim.c62x.simulator.chip.state import B3, B15, NEVER
 from target_sim.c62x.simulator.code import RETURN_ADDRESS, Code
 from target_sim.c62x.simulator.device import Device
+from target_sim.c62x.simulator.trace import Trace, trace_window
 from target_sim.c62x.simulator.translator import HOT_COUNT, Translator
 from target_sim.engine import Call, Execution, Fault, Span
 from target_sim.errors import ArgumentError
 from target_sim.image import Image
 
-MAX_TRACE_CYCLES = 100_000
 _SLICE_CYCLES = 2_000_000
 """Between chances for Python's signal handlers and the progress bar."""
 _TRACE_MARGIN_CYCLES = 1_000_000
 """More than translated code can run past the cycle at which it is to stop."""
+_LONGEST_PACKET_CYCLES = 1000
 _MAX_CALLERS = 32
 _SLOW_CALL_TICKS, _EAGERNESS = 100_000, 16
-"""After two calls that each interpret that many cycles more are likely, so code is translated that much sooner."""
+"""After two calls that each interpret that many cycles, and a third of their own, more such calls are
+likely. Code is then translated that much sooner."""
 
 
 class C62xEngine:
@@ -49,7 +49,7 @@ class C62xEngine:
 
     def execute(self, call: Call) -> Execution:
         s, address = self._state, self._device.address
-        window = _trace_window(call.settings.get("trace"))
+        window = trace_window(call.settings.get("trace"))
         self._device.set_clock(_clock_hz(call.settings.get("clock"), self._board))
         registers = self._enter(call)
         start, first_tick, trace = s.cycle, s.tick, []
@@ -68,7 +68,7 @@ class C62xEngine:
                 error.callers = self._callers()
             self._abandon()
             raise
-        if s.tick - first_tick >= _SLOW_CALL_TICKS:
+        if s.tick - first_tick >= max(_SLOW_CALL_TICKS, (end - start) // 3):
             self._slow_calls += 1
             if self._slow_calls == 2 and self._hot_count < NEVER:
                 self._hot_count //= _EAGERNESS
@@ -169,33 +169,18 @@ class C62xEngine:
             )
 
     def _trace(self, call: Call, start: int, first: int, last: int) -> list[dict[str, Any]]:
-        """Every packet that is at work in those cycles. Its writes are those that land before the next."""
-        s, rows = self._state, []
-        names = {
-            symbol.address: symbol.name
-            for symbol in self._image.symbols
-            if symbol.kind in ("function", "label")
-        }
+        """Every packet that is at work in those cycles."""
+        s = self._state
         returned = self._run(call, start, start + first - _TRACE_MARGIN_CYCLES, self._hot_count)
-        returned = returned or self._run(call, start, start + first - 1000, NEVER)
-        s.stepping = 1
+        returned = returned or self._run(call, start, start + first - _LONGEST_PACKET_CYCLES, NEVER)
+        trace, s.stepping = Trace(s, self._code, self._image, start), 1
         while not returned and s.cycle <= start + last:
-            cycle, tick, s.landed = s.cycle, s.tick, 0
+            trace.begin_step()
             returned = self._run(call, start, NEVER, NEVER)
-            if s.tick > tick and s.source and s.cycle > start + first:
-                packet = self._code.packets[s.source]
-                addresses = {
-                    packet.address + 4 * n: packet.shape.instructions[n] for n in packet.shape.counted
-                }
-                rows.append({
-                    "cycle": cycle - start,
-                    "address": packet.address,
-                    "instructions": [format_instruction(each, at, names) for at, each in addresses.items()],
-                    "writes": {name: s.registers[n] for n, name in enumerate(isa.REGISTERS) if s.landed >> n & 1},
-                    "stall_cycles": s.cycle - cycle - (s.tick - tick),
-                })  # fmt: skip
+            if s.cycle > start + first:
+                trace.end_step()
         s.stepping = 0
-        return rows
+        return trace.rows
 
     def _forget_code(self) -> None:
         s = self._state
@@ -243,16 +228,6 @@ class C62xEngine:
                 f"the timeline shows the first {state.MAX_EVENTS:,} of {s.event_count:,} events"
             )
         return details
-
-
-def _trace_window(setting: Any) -> tuple[int, int] | None:
-    match setting:
-        case None:
-            return None
-        case [Integral(), Integral()] if 0 <= setting[0] <= setting[1] < setting[0] + MAX_TRACE_CYCLES:
-            return int(setting[0]), int(setting[1])
-    fix = f"Give the first and the last cycle, as in trace=(0, 99), for at most {MAX_TRACE_CYCLES:,} cycles."
-    raise ArgumentError(f"cannot trace {setting!r}", fix=fix)
 
 
 def _clock_hz(setting: Any, board: C62xBoard) -> int:

@@ -32,6 +32,10 @@ class Translator:
         self._item_count = 0
         self._loaded: list[Any] = []
 
+    @property
+    def has_met_transfers(self) -> bool:
+        return bool(self.state.active or self.state.transfer_count)
+
     def forget(self) -> None:
         self.device.model.spread(self.device.address)
         self.heads.clear()
@@ -132,6 +136,7 @@ class _Function:
             operations.read: self._read,
             operations.post: self._post,
             memory.ahead: lambda: self._path.ahead_cycles,
+            memory.expects_transfers: lambda: translator.has_met_transfers and graph.heads[head] > 0,
             memory.keep_first_address: lambda _, address: setattr(self, "_first_address", address),
             memory.first_address: lambda _: self._first_address,
         }

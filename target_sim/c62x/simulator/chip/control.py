@@ -81,6 +81,7 @@ def refresh(s: State) -> None:
     enabled = s.csr & GIE and s.ier & NMIE and s.ier & MASKABLE
     s.mode = s.amr | enabled * INTERRUPTIBLE | s.pcc << 33
     s.deadline, s.calm_until = s.stop_at, 0
+    s.epoch += 1
     if enabled:
         s.deadline = min(s.stop_at, s.interrupt_at if s.ifr & s.ier else next_signal(s))
     timer_starts_edma = s.eer & 6 and min(s.timers[0].fires_at, s.timers[1].fires_at) < NEVER

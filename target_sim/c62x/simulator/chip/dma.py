@@ -1,6 +1,6 @@
 """The registers of the C6201's DMA controller (SPRU577 chapter 2)."""
 
-from target_sim.c62x.simulator.chip import peripherals, transfers
+from target_sim.c62x.simulator.chip import peripherals, races, transfers
 from target_sim.c62x.simulator.chip.state import (
     BAD_OPTIONS,
     BUSY_CHANNEL,
@@ -130,13 +130,14 @@ def _go_on(s: State, channel: int, at: int) -> None:
         return
     if t.conditions & flags != flags:
         t.guarded_frames = 0
-        transfers.guard(s, t)
+        races.guard(s, t)
         return
     t.conditions &= ~flags
     # Of a paced or endless transfer the CPU rightly uses the frames that are not on the move.
     paced = flags or t.options & 3 == _AUTOINIT
     t.guarded_frames = 0 if flags and not t.options & _FS else 1 if paced else NEVER
-    transfers.release(s, channel, NEVER if not flags else t.elements if t.options & _FS else 1, at)
+    credit = NEVER if not flags else t.elements if t.options & _FS else 1
+    transfers.release(s, channel, credit, at, flags == _WSYNC_STAT)
 
 
 def end_burst(s: State, channel: int, at: int) -> None:
@@ -148,7 +149,7 @@ def end_burst(s: State, channel: int, at: int) -> None:
         conditions = _FRAME | (_LAST if t.frames == 1 else 0)
         if t.frames > 0:
             _read_globals(s, t)
-            transfers.guard(s, t)
+            races.guard(s, t)
             if not t.elements:
                 transfers.refuse(s, channel, NO_ELEMENTS, 0, 0)
         else:

@@ -1,6 +1,6 @@
 """The C6211's EDMA and QDMA: events become transfer requests (SPRU234 chapters 1 and 2)."""
 
-from target_sim.c62x.simulator.chip import transfers
+from target_sim.c62x.simulator.chip import races, transfers
 from target_sim.c62x.simulator.chip.control import fail, raise_interrupt
 from target_sim.c62x.simulator.chip.state import (
     BAD_LINK,
@@ -149,7 +149,7 @@ def _submit(
         transfers.refuse(s, number, NO_ELEMENTS, 0, 0)
     else:
         transfers.begin(s, number)
-        transfers.release(s, number, NEVER, at)
+        transfers.release(s, number, NEVER, at, 0)
 
 
 @inline
@@ -163,7 +163,7 @@ def end_frame(s: State, number: int, at: int) -> None:
     t.frames -= 1
     if t.frames:
         t.elements = t.frame_elements
-        transfers.guard(s, t)
+        races.guard(s, t)
         return
     transfers.drop(s, number, at)
     if t.options & _TCINT:

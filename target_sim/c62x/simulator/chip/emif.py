@@ -17,6 +17,7 @@ def configure(s: State, number: int, value: int) -> None:
         hold = value & 3
         read.element_cycles = max(value >> 16 & 15, 1) + max(value >> 8 & 63, 1) + hold
         read.hold_cycles = 7 - 2 * hold
+        read.burst_elements = max(s.emif.asynchronous.burst_elements - (hold == 3), 1)
         read.stall_cycles = read.element_cycles + 7 - hold + s.emif.asynchronous.load_adjust_cycles
         hold = value >> 20 & 3
         write.element_cycles = max(value >> 28, 1) + max(value >> 22 & 63, 1) + hold

@@ -1,18 +1,20 @@
 """The CPU's loads, stores and fetches."""
 
-from target_sim.c62x.simulator.chip import caches, emif, peripherals, transfers
-from target_sim.c62x.simulator.chip.control import fail
+from target_sim.c62x.simulator.chip import banks, caches, emif, peripherals, races, transfers
+from target_sim.c62x.simulator.chip.control import fail, next_signal, stall
 from target_sim.c62x.simulator.chip.spans import covers, locate, mark_page, mark_written, settle
 from target_sim.c62x.simulator.chip.state import (
     BANK,
+    BANK_CYCLES,
     CACHE,
-    DATA_RAM_PAGE,
+    DMA,
     FETCH,
     FREEZE,
     INTERNAL,
     MAX_PAIRS,
     MEMORY,
     MISALIGNED,
+    NEVER,
     PAGE_BITS,
     PROGRAM,
     PROGRAM_CACHE,
@@ -22,7 +24,15 @@ from target_sim.c62x.simulator.chip.state import (
     Packet,
     State,
 )
-from target_sim.c62x.simulator.native.subset import below, inline, outline, poke, rarely, rotate_right
+from target_sim.c62x.simulator.native.subset import (
+    below,
+    inline,
+    lowest_bit,
+    outline,
+    poke,
+    rarely,
+    rotate_right,
+)
 
 _NO_ADDRESS = 0x7FFF_0000
 
@@ -34,17 +44,34 @@ def ahead() -> int:
 
 
 @inline
-def reach(s: State, op: Op, address: int, size_bytes: int, is_store: int, value: int) -> int:
+def expects_transfers() -> int:
+    """Whether to expand the way beside transfers too. Translated loops do, once they have met one."""
+    return 0
+
+
+@inline
+def reach(s: State, op: Op, address: int, size_bytes: int, value: int) -> int:
     """Do all but the access itself, and give the host address for that."""
     window = op.window
     quick = below(rotate_right(address - window.low, size_bytes >> 1), window.fast & s.direct)
-    if s.cached:
-        line = address >> caches.L1D_BITS
-        quick = not is_store and quick and s.l1d_recent[line & 63] == line + 1
-    if quick:
+    if quick & _hits_l1d(s, op, address):
         window.hits += 1
         return address + window.host
+    if expects_transfers():
+        now = s.cycle + ahead()
+        if _is_calm(s, op, address, size_bytes, now):
+            return _access_calmly(s, op, address, size_bytes, now)
     return access(s, op, address, value, ahead())
+
+
+@inline
+def _hits_l1d(s: State, op: Op, address: int) -> int:
+    """Whether the cache, if there is one, has nothing to do."""
+    if not s.cached:
+        return 1
+    return (
+        not op.is_store and s.l1d_recent[address >> caches.L1D_BITS & 63] == (address >> caches.L1D_BITS) + 1
+    )
 
 
 @inline
@@ -53,10 +80,8 @@ def check_banks(s: State, op: Op, partner: Op, address: int, live: int) -> None:
     if op.partner > 0:
         keep_first_address(s, address if live else _NO_ADDRESS)
         return
-    # Bit 15 picks the block, and bits 2:1 one of four 16-bit banks.
-    bits = 0xFFFF_8004 if max(op.size_bytes, partner.size_bytes) == 4 else 0xFFFF_8006
-    if rarely(not (address ^ first_address(s)) & bits and live):
-        on_chip = address >> 16 == DATA_RAM_PAGE
+    if rarely(banks.same_bank(address, first_address(s), max(op.size_bytes, partner.size_bytes)) and live):
+        on_chip = banks.is_data_ram(address)
         op.conflicts += on_chip
         s.cycle += on_chip
 
@@ -73,17 +98,28 @@ def first_address(s: State) -> int:
 
 
 def access(s: State, op: Op, address: int, value: int, late_cycles: int) -> int:
+    now = s.cycle + late_cycles
+    if _is_calm(s, op, address, op.size_bytes, now):
+        return _access_calmly(s, op, address, op.size_bytes, now)
+    return _access_in_turn(s, op, address, value, late_cycles)
+
+
+@inline
+def _is_calm(s: State, op: Op, address: int, size_bytes: int, now: int) -> int:
     """On chip and clear of every transfer, an access need not wait for the transfers to catch up."""
-    window, now = op.window, s.cycle + late_cycles
-    known = below(address - window.low, window.fast * op.size_bytes) and not address & op.size_bytes - 1
-    if now >= s.calm_until or not known or window.kind != INTERNAL or transfers.is_near(s, op, address):
-        return _access_in_turn(s, op, address, value, late_cycles)
+    window = op.window
+    if rarely(now >= s.calm_until or window.epoch != s.epoch):
+        return 0
+    clear = window.clear_low <= address < window.clear_high and not address & size_bytes - 1
+    return clear and _hits_l1d(s, op, address)
+
+
+@inline
+def _access_calmly(s: State, op: Op, address: int, size_bytes: int, now: int) -> int:
     if not s.cached:
-        transfers.note_bank_use(s, address, op.size_bytes, now)
-    elif op.is_store or s.l1d_recent[address >> caches.L1D_BITS & 63] != (address >> caches.L1D_BITS) + 1:
-        return _access_in_turn(s, op, address, value, late_cycles)
-    window.hits += 1
-    return address + window.host
+        banks.note_use(s, op, address, size_bytes, now)
+    op.window.hits += 1
+    return address + op.window.host
 
 
 @outline
@@ -101,12 +137,12 @@ def _access_in_turn(s: State, op: Op, address: int, value: int, late_cycles: int
         poke(host, 4, peripherals.access(s, op, address, value))
     else:
         if s.active:
-            transfers.check_race(s, op, address)
-            transfers.foresee_calm(s)
+            races.check_race(s, op, address)
+            _foresee_calm(s, op, address)
         if s.cached:
             _through_caches(s, op, address)
         elif window.kind == INTERNAL:
-            transfers.contend(s, op, address)
+            _contend(s, op, address)
         else:
             emif.access(s, op, MEMORY, address, 2 * window.kind + op.is_store, 1)
         if op.is_store:
@@ -114,6 +150,44 @@ def _access_in_turn(s: State, op: Op, address: int, value: int, late_cycles: int
         s.spans[window.span].stall_cycles += s.cycle - issued
     s.cycle -= late_cycles
     return host
+
+
+@inline
+def _foresee_calm(s: State, op: Op, address: int) -> None:
+    """Transfers that have caught up may now fall behind, unless one has priority or works on registers."""
+    on_chip = op.window.kind == INTERNAL if s.cached else banks.is_data_ram(address)
+    if not on_chip or s.watch_stores or s.hot_count == NEVER:
+        return
+    if op.window.epoch != s.epoch or not op.window.clear_low <= address < op.window.clear_high:
+        races.find_clear(s, op, address, 1 << caches.L1D_BITS if s.cached else 4)
+    if s.cycle < s.calm_until:
+        return
+    active = s.active
+    while active:
+        t = s.transfers[lowest_bit(active)]
+        active &= active - 1
+        if t.urgent or max(t.source.window.kind, t.target.window.kind) > INTERNAL:
+            return
+    s.calm_until = min(next_signal(s), s.cycle + BANK_CYCLES)
+
+
+@inline
+def _contend(s: State, op: Op, address: int) -> None:
+    """A transfer with priority costs the CPU a cycle on a bank, or two if both its ports use that block."""
+    if not banks.is_data_ram(address):
+        return
+    own, other = banks.banks(address, op.size_bytes), banks.used_at(s, s.cycle)
+    held = other and s.held_until == s.cycle
+    while s.move_at == s.cycle and not s.ending and s.transfers[s.moving].urgent:
+        if not own & banks.next_banks(s.transfers[s.moving]):
+            break
+        stall(s, op, DMA, 1)
+        transfers.advance(s, s.cycle)
+        held, s.held_until = 1, s.cycle
+    # Two ports on one bank get their second cycle from `check_banks`.
+    if held and other and not own & other and (own < 16) == (other < 16):
+        stall(s, op, DMA, 1)
+    banks.note_use(s, op, address, op.size_bytes, s.cycle)
 
 
 def _through_caches(s: State, op: Op, address: int) -> None:

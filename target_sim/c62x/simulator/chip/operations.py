@@ -79,7 +79,7 @@ def _address(s: State, op: Op, live: int) -> int:
 def _access(s: State, op: Op, size_bytes: int, is_store: int, live: int) -> int:
     address, value = _address(s, op, live), read(s, op.operands[2]) if is_store else 0
     if live:
-        host = memory.reach(s, op, address, size_bytes, is_store, value)
+        host = memory.reach(s, op, address, size_bytes, value)
         if is_store:
             poke(host, size_bytes, value)
         else:

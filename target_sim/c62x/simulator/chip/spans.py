@@ -34,7 +34,7 @@ def settle(s: State, window: Window, size_bytes: int, column: int) -> None:
 def locate(s: State, window: Window, address: int, size_bytes: int, write: int) -> int:
     """Move a window to an address. Gives UNMAPPED, UNOWNED or 0; only with 0 does it cover anything."""
     window.low, window.size_bytes, window.fast, window.span = address, 0, 0, 0
-    number = 0
+    number = window.epoch = 0
     while number < s.region_count and not s.regions[number].low <= address < s.regions[number].high:
         number += 1
     if number == s.region_count:

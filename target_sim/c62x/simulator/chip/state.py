@@ -12,9 +12,7 @@ MAX_PACKETS, MAX_OPS, MAX_EDGES = 1 << 18, 1 << 19, 1 << 18
 MAX_NODES, MAX_ITEMS, MAX_STEPS, MAX_IN_FLIGHT = 1 << 17, 1 << 19, 1 << 19, 64
 MAX_SPANS, MAX_FRAMES, MAX_PAIRS, MAX_EVENTS, MAX_TRANSFERS = 1 << 16, 1 << 20, 256, 4096, 24
 
-BANK_USES = 512
-DATA_RAM_PAGE = 0x8000
-"""The upper half of every address in the C6201's data RAM."""
+BANK_CYCLES = 512
 
 B3, B15 = 19, 31
 PC, CONTROL, FLAGS, SAT = range(32, 36)
@@ -49,6 +47,10 @@ class Window(Record):
     size_bytes: int
     span: int
     kind: int
+    clear_low: int
+    clear_high: int
+    epoch: int
+    """The part that no transfer touches, for as long as this is `State.epoch`."""
 
 
 @record
@@ -390,6 +392,8 @@ class State(Record):
     bus_owner: int
     """One more than the transfer that used it last; 0 for the CPU."""
     register_free: int
+    held_until: int
+    """When a transfer with priority last let the CPU have a bank."""
     emif_registers: Annotated[list[int], 16]
 
     # Transfers, timers and the interrupt selector.
@@ -416,8 +420,8 @@ class State(Record):
     poll_end: int
     poll_event: int
 
-    bank_uses: Annotated[list[int], BANK_USES]
-    """By cycle, in a ring: the cycle, and below it a bit for each bank of data RAM that the CPU used."""
+    bank_uses: Annotated[list[int], 2 * BANK_CYCLES]
+    """A ring, by cycle and then port: the cycle, and below it a bit for each bank of data RAM that the CPU used."""
 
     # The C6211.
     parameters: Annotated[list[int], 512]
@@ -460,6 +464,9 @@ class State(Record):
     scratch: int
     """The host address of a word for accesses that reach no memory."""
     hot_count: int
+    """NEVER also turns every other short cut off."""
+    epoch: int
+    """Grows whenever a transfer may have begun."""
     watch_stores: int
     code_changed: int
     region_count: int

@@ -1,32 +1,27 @@
-"""Moves the elements of DMA and EDMA transfers, one at a time, and watches for races with the CPU.
+"""Moves the elements of DMA and EDMA transfers.
 
 Time catches up lazily: whatever could see a transfer or a timer first calls `advance`.
 """
 
 from target_sim.c62x.simulator.chip import caches, dma, edma, emif, peripherals
-from target_sim.c62x.simulator.chip.control import fail, log, next_signal, refresh, schedule, stall
+from target_sim.c62x.simulator.chip.banks import banks, is_held_off, next_banks
+from target_sim.c62x.simulator.chip.control import fail, log, refresh, schedule
+from target_sim.c62x.simulator.chip.races import guard
 from target_sim.c62x.simulator.chip.spans import bytes_left, covers, locate, mark_run, mark_written, settle
 from target_sim.c62x.simulator.chip.state import (
-    BANK_USES,
-    DATA_RAM_PAGE,
-    DMA,
     INTERNAL,
     L2_IS_CACHE,
     MISALIGNED_TRANSFER,
     NARROW_PROGRAM,
     NEVER,
-    OVERWRITTEN,
     PROGRAM,
     PROGRAM_CACHE,
     REGISTER,
     SDRAM,
-    UNFILLED,
     UNMAPPED,
     UNMAPPED_TRANSFER,
     UNOWNED_TRANSFER,
-    UNSENT,
     WORD,
-    Op,
     Side,
     State,
     Transfer,
@@ -56,10 +51,12 @@ def begin(s: State, number: int) -> None:
     _aim(s, number, t.target, 1)
 
 
-def release(s: State, number: int, credit: int, at: int) -> None:
-    """The event that a transfer waited for has come."""
+def release(s: State, number: int, credit: int, at: int, has_read: int) -> None:
+    """The event that a transfer waited for has come. One that waits only to write has read its element."""
     t = s.transfers[number]
-    t.credit, t.ready_at = credit, at + s.timings[_first_timing(t)].start_cycles
+    timing = _first_timing(t)
+    saved_cycles = s.mover.read_ahead_cycles if has_read and timing & 1 else 0
+    t.credit, t.ready_at = credit, at + max(s.timings[timing].start_cycles - saved_cycles, 0)
     t.began_at = min(t.began_at, at)
     guard(s, t)
     plan(s)
@@ -180,7 +177,7 @@ def advance(s: State, now: int) -> None:
             peripherals.fire_timer(s, s.timers[0].fires_at > s.next_event)
         elif s.ending:
             _end_burst(s)
-        elif _is_held_off(s, s.transfers[s.moving], s.move_at, _next_banks(s.transfers[s.moving])):
+        elif is_held_off(s, s.transfers[s.moving], s.move_at, next_banks(s.transfers[s.moving])):
             s.move_at += 1
             s.slip += 1
         else:
@@ -251,7 +248,7 @@ def _glide(s: State, t: Transfer, outer: Side, inner: Side, timing: int, now: in
     most_bytes = min(min(t.elements, t.credit) * size_bytes, room_bytes) - 2 * size_bytes
     at, slip, end, moved_bytes = s.move_at, s.slip, 0, 0
     while moved_bytes <= most_bytes and at < until:
-        if _is_held_off(s, t, at, _banks(inner.address + moved_bytes, size_bytes)):
+        if is_held_off(s, t, at, banks(inner.address + moved_bytes, size_bytes)):
             at, slip = at + 1, slip + 1
         else:
             end = _element_end(s, at, slip, cycles)
@@ -334,125 +331,6 @@ def _copy(s: State, t: Transfer) -> None:
         poke(host, 2, value)
     else:
         poke(host, 1, value)
-
-
-@inline
-def _banks(address: int, size_bytes: int) -> int:
-    """A bit for each bank of the C6201's data RAM that an access uses, if any."""
-    first = address >> 13 & 4 | address >> 1 & 3
-    return (3 if size_bytes == 4 else 1) << first if address >> 16 == DATA_RAM_PAGE else 0
-
-
-@inline
-def _next_banks(t: Transfer) -> int:
-    return _banks(t.source.address, t.size_bytes) | _banks(t.target.address, t.size_bytes)
-
-
-@inline
-def note_bank_use(s: State, address: int, size_bytes: int, now: int) -> None:
-    earlier = s.bank_uses[now & BANK_USES - 1]
-    s.bank_uses[now & BANK_USES - 1] = max(earlier, now << 8) | _banks(address, size_bytes)
-
-
-@inline
-def _is_held_off(s: State, t: Transfer, at: int, banks: int) -> bool:
-    """Whether the CPU has a bank that an element needs."""
-    use = s.bank_uses[at & BANK_USES - 1]
-    return not t.urgent and use >> 8 == at and use & banks != 0
-
-
-@inline
-def contend(s: State, op: Op, address: int) -> None:
-    """The CPU and a transfer may want one bank of the C6201 in one cycle (SPRU577 1.4.7)."""
-    banks = _banks(address, op.size_bytes)
-    while s.move_at == s.cycle and not s.ending and s.transfers[s.moving].urgent:
-        if not banks & _next_banks(s.transfers[s.moving]):
-            break
-        stall(s, op, DMA, 1)
-        advance(s, s.cycle)
-    note_bank_use(s, address, op.size_bytes, s.cycle)
-
-
-@inline
-def foresee_calm(s: State) -> None:
-    """Transfers that have caught up may now fall behind, unless one has priority or works on registers."""
-    if s.cycle < s.calm_until or s.watch_stores or s.hot_count == NEVER:
-        return
-    active = s.active
-    while active:
-        t = s.transfers[lowest_bit(active)]
-        active &= active - 1
-        if t.urgent or max(t.source.window.kind, t.target.window.kind) > INTERNAL:
-            return
-    s.calm_until = min(next_signal(s), s.cycle + BANK_USES)
-
-
-@inline
-def is_near(s: State, op: Op, address: int) -> int:
-    """Whether a transfer has work to do in the same line of L1D, or the same word if there is no cache."""
-    size_bytes = 1 << caches.L1D_BITS if s.cached else 4
-    low, active = address & -size_bytes, s.active
-    while active:
-        t = s.transfers[lowest_bit(active)]
-        active &= active - 1
-        if _overlaps(t.target, low, size_bytes) | (op.is_store & _overlaps(t.source, low, size_bytes)):
-            return 1
-    return 0
-
-
-@inline
-def _overlaps(side: Side, address: int, size_bytes: int) -> bool:
-    return side.low < address + size_bytes and address < side.high
-
-
-def guard(s: State, t: Transfer) -> None:
-    """Bound what is left of the frames that the CPU can race with."""
-    _bound(s, t, t.source)
-    _bound(s, t, t.target)
-
-
-def _bound(s: State, t: Transfer, side: Side) -> None:
-    last = side.address + (t.elements - 1) * side.step
-    low, high = min(side.address, last), max(side.address, last)
-    more = min(t.frames, t.guarded_frames) - 1
-    if more > 0:
-        within = (t.frame_elements - 1) * side.step
-        across = (more - 1) * (within + side.jump)
-        low = min(low, last + side.jump + min(0, within) + min(0, across))
-        high = max(high, last + side.jump + max(0, within) + max(0, across))
-    side.low, side.high = low, high + t.size_bytes if t.guarded_frames else low
-
-
-def _still_to_move(s: State, t: Transfer, side: Side, address: int, size_bytes: int) -> int:
-    first, elements, stride = side.address, t.elements, max(side.step, -side.step)
-    for _ in range(min(max(t.frames, 1), t.guarded_frames)):
-        if elements:
-            last = first + (elements - 1) * side.step
-            low = min(first, last)
-            if low < address + size_bytes and address < max(first, last) + t.size_bytes:
-                past_element = (address + size_bytes - 1 - low) % max(stride, 1)
-                if past_element < t.size_bytes + size_bytes - 1:
-                    return 1
-            first = last + side.jump
-        elements = t.frame_elements
-    return 0
-
-
-@inline
-def check_race(s: State, op: Op, address: int) -> None:
-    active = s.active
-    while active:
-        t = s.transfers[lowest_bit(active)]
-        active &= active - 1
-        if _overlaps(t.target, address, op.size_bytes):
-            _check_side(s, op, address, t, t.target, OVERWRITTEN if op.is_store else UNFILLED)
-        if op.is_store and _overlaps(t.source, address, op.size_bytes):
-            _check_side(s, op, address, t, t.source, UNSENT)
-
-
-def _check_side(s: State, op: Op, address: int, t: Transfer, side: Side, code: int) -> None:
-    if _still_to_move(s, t, side, address, op.size_bytes):
-        fail(s, code, op.address, address, op.size_bytes, t.channel, t.pc)
 
 
 def finish(s: State) -> int:
