@@ -21,6 +21,7 @@ from target_sim.report.units import format_seconds
 
 MAX_TILES = 120
 TILE_SIDE = 480
+BACKDROP = 40
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,22 @@ def tile(image: np.ndarray, caption: str, side: int = TILE_SIDE) -> np.ndarray:
     """An RGB image scaled to `side` pixels at its longest, over a line of text."""
     size = np.maximum(np.array(image.shape[1::-1]) * side // max(image.shape[:2]), 1)
     scaled = cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA)
-    framed = np.pad(scaled, ((2, 22), (2, side + 2 - size[0]), (0, 0)), constant_values=40)
+    framed = np.pad(scaled, ((2, 22), (2, side + 2 - size[0]), (0, 0)), constant_values=BACKDROP)
+    # OpenCV crashes on a file name that is not UTF-8.
     return cv2.putText(
-        framed, caption[-side // 7 :], (4, len(framed) - 7), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255,) * 3
+        framed,
+        click.format_filename(caption)[-side // 7 :],
+        (4, len(framed) - 7),
+        cv2.FONT_HERSHEY_SIMPLEX,
+        0.4,
+        (255,) * 3,
     )
 
 
 def contact_sheet(tiles: Sequence[np.ndarray]) -> np.ndarray:
     height, width = np.max([each.shape[:2] for each in tiles], 0)
     columns = min(len(tiles), math.ceil(math.sqrt(len(tiles) * height / width)))
-    sheet = np.full((math.ceil(len(tiles) / columns) * height, columns * width, 3), 40, np.uint8)
+    sheet = np.full((math.ceil(len(tiles) / columns) * height, columns * width, 3), BACKDROP, np.uint8)
     for index, each in enumerate(tiles):
         top, left = index // columns * height, index % columns * width
         sheet[top : top + each.shape[0], left : left + each.shape[1]] = each

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import click
 import numpy as np
 
 from host.readers import Images, Video
@@ -49,7 +50,7 @@ class LeftOut:
         return {str(path): error.cause for path, error in self.errors.items()}
 
     def sections(self) -> list[Section]:
-        lines = [f"{path}: {cause}" for path, cause in self.causes().items()]
+        lines = [f"{click.format_filename(path)}: {cause}" for path, cause in self.causes().items()]
         return [Section("Left out", [Bullets(lines)])] if lines else []
 
 

@@ -1,7 +1,9 @@
 """Image and video files."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,6 +17,11 @@ MAX_IMAGE_BYTES = 256 << 20
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
+def _native(path: PathName) -> Any:
+    """As bytes, because OpenCV crashes on a string that holds a name which is not UTF-8."""
+    return os.fsencode(path)
+
+
 def read_pixels(path: PathName) -> np.ndarray:
     """An image as it is stored: grey, RGB or RGBA, with 8 or 16 bits. An alpha that hides nothing is dropped."""
     return decode_image(read_bytes(path, MAX_IMAGE_BYTES), str(path))
@@ -26,10 +33,14 @@ def read_image(path: PathName, grey: bool = False) -> np.ndarray:
 
 
 def write_image(path: PathName, image: np.ndarray) -> None:
-    """Grey or RGB, in the format that the name's ending asks for."""
-    if not cv2.haveImageWriter(str(path)):
+    """Grey, RGB or RGBA, in the format that the name's ending asks for."""
+    if not cv2.haveImageWriter(_native(path)):
         raise InputError("the name does not end in a known image format", path, fix="Use .png.")
-    pixels = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    pixels = (
+        image
+        if image.ndim == 2
+        else cv2.cvtColor(image, cv2.COLOR_RGB2BGR if image.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
+    )
     write_file(path, cv2.imencode(Path(path).suffix, pixels)[1].tobytes())
 
 
@@ -55,7 +66,7 @@ class Video:
     def _open(self) -> cv2.VideoCapture:
         if not self.path.is_file():
             raise InputError("no such file", self.path)
-        capture = cv2.VideoCapture(str(self.path.absolute()))
+        capture = cv2.VideoCapture(_native(self.path.absolute()))
         if not capture.isOpened():
             raise InputError("this is not a video that OpenCV can decode", self.path)
         return capture

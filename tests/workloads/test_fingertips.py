@@ -7,8 +7,9 @@ from scipy.ndimage import distance_transform_edt
 
 import target_sim as ts
 from host.workloads.fingertips import eda, experiments, kernels, objectives, outline, rivals
-from host.workloads.fingertips.hands import hand_mask, render_hand, tip_error
+from host.workloads.fingertips.hands import hand_mask
 from host.workloads.fingertips.objectives import PAPER, Landscape
+from host.workloads.fingertips.rendered import render_hand, tip_error
 from host.workloads.targets import Target
 
 BUILDS = pytest.mark.parametrize("fixed", [True, False], ids=["fixed", "float"])

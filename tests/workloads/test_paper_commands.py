@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 
 from host.readers import read_image, write_image
-from host.workloads.fingertips.hands import render_hand, tip_error
+from host.workloads.fingertips.rendered import render_hand, tip_error
 from host.workloads.gait.recordings import each_recording
 from host.workloads.gait.rendered import render_walk
 from host.workloads.gait.walks import find_walks
 from host.workloads.inputs import LeftOut
 from host.workloads.leaves.experiments import render_leaf
+from target_sim.inputs.images import read_pixels
 
 COLOURS = np.array([(0, 0, 0), (0, 176, 0), (255, 0, 0)], np.uint8)
 
@@ -65,6 +66,7 @@ SHAPES = {
     "float.tiff": lambda mask: mask.astype(np.float32),
     "black cut-out é 手.PNG": lambda mask: painted(mask, (0, 0, 0, 255), 0),
     "opaque alpha.png": lambda mask: painted(mask, (0, 0, 0, 255), 255),
+    "Latin-1 \udce9.png": lambda mask: 255 * mask,
     "lossy.JPG": lambda mask: painted(mask, 0, (255, 255, 255)),
 }
 
@@ -168,3 +170,19 @@ def test_leaves_scribbles_and_errors(run):
         "leaves train leaf.png --scribbles one.png -o x", fails=True
     )
     assert "already uses" in run("leaves train leaf.png --scribbles two.png -o leaf.png", fails=True)
+
+
+def test_leaves_gives_no_made_up_labels(run):
+    scene = render_leaf(0)
+    write_image("leaf.png", scene.image)
+    write_image("mask.png", COLOURS[scene.truth.clip(max=1)])
+    write_image("cut-out.png", np.dstack([scene.image, (scene.truth > 0) * np.uint8(255)]))
+    write_image("grey.png", scene.image[..., 1])
+    run("leaves train leaf.png --mask mask.png -o leaf.model")
+    (image,) = run("leaves segment leaf.model cut-out.png --masks . --picture p.png")["images"]
+    assert image["shares"]["#00b000"] > 0.99
+    assert (read_pixels(image["mask"])[..., 3] == 255 * (scene.truth > 0)).all()
+    assert "grey.png: the image is grey" in run("leaves segment leaf.model grey.png", fails=True)
+    stiff = "leaves train leaf.png --mask mask.png -o stiff.model --method dense --penalty 1e12"
+    assert "singular" in run(stiff, fails=True)
+    assert not Path("stiff.model").exists()

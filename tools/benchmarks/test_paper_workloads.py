@@ -5,7 +5,7 @@ import time
 import pytest
 
 from host.workloads.fingertips import kernels as fingertips
-from host.workloads.fingertips.hands import render_hand
+from host.workloads.fingertips.rendered import render_hand
 from host.workloads.gait import kernels as gait
 from host.workloads.gait.rendered import render_walk
 from host.workloads.gait.walks import find_walks

@@ -96,7 +96,10 @@ def _rendered_claims() -> Iterator[Claim]:
         kind, holds = (
             ("minimum", experiments.is_minimum) if "spread" in parameter else ("knee", experiments.is_knee)
         )
-        errors = ", ".join(f"{value}: {each.mean:.1f} px in {1000 * each.cpu_seconds:.0f} ms" for value, each in zip(values, trials, strict=True))
+        errors = ", ".join(
+            f"{value}: {each.mean:.1f} px in {1000 * each.cpu_seconds:.0f} ms"
+            for value, each in zip(values, trials, strict=True)
+        )
         note = f"The paper: {values[2]} is the {kind}. Errors and host times are {errors}."
         yield finding(
             f"fingertips.{parameter.replace('_', '-')}.{kind}",

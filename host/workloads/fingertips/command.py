@@ -41,7 +41,9 @@ def command(
         tips, seconds = found.tips.round(2).tolist(), found.run.seconds
         hands.append({"image": str(path), "tips": tips, "palm": asdict(found.palm), "seconds": seconds})
         places = " ".join(f"({x:.0f}, {y:.0f})" for x, y in tips) or "no finger is extended"
-        rows.append([path.name, str(len(tips)), places, commands.shown_seconds(seconds)])
+        rows.append(
+            [click.format_filename(path.name), str(len(tips)), places, commands.shown_seconds(seconds)]
+        )
         if len(tiles) < commands.MAX_TILES:
             tiles.append(commands.tile(draw(mask, found), f"{path.stem[:30]}: {len(tips)}", 256))
     left_out.require(hands)

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from host.workloads.fingertips import kernels, rivals
-from host.workloads.fingertips.hands import render_hand, tip_error
 from host.workloads.fingertips.objectives import (
     PAPER,
     Landscape,
@@ -19,6 +18,7 @@ from host.workloads.fingertips.objectives import (
     thin_parts,
     widest_disc,
 )
+from host.workloads.fingertips.rendered import render_hand, tip_error
 from host.workloads.targets import HOST, Target, clearly_above
 
 FIRST_TEST_HAND = 100

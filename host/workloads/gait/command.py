@@ -58,7 +58,7 @@ def _owners(folder: Path, paths: list[Path]) -> dict[Path, str]:
         cause = f"everything is in '{root.name}', so the walks are of a single class"
         raise InputError(cause, folder, fix="Give the folder that holds one folder for each person.")
     return {
-        path: name.stem if name.suffix.lower() in inputs.VIDEO_SUFFIXES else name.name
+        path: click.format_filename(name.stem if name.suffix.lower() in inputs.VIDEO_SUFFIXES else name.name)
         for path, name in names.items()
     }
 
@@ -128,7 +128,7 @@ def identify(
         likeliest = [
             f"{person} ({score:.3f})" for person, score in zip(match.people[:2], match.scores, strict=False)
         ]
-        name = "/".join(path.parts[-2:])
+        name = click.format_filename("/".join(path.parts[-2:]))
         rows.append(
             [
                 name,

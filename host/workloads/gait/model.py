@@ -55,7 +55,7 @@ def identify(gallery: Gallery, walk: Walk, published: bool = False, target: Targ
     if published:
         row, first = kernels.walk_features(walk, target)
         logits, second = kernels.logits(gallery.network, row, target)
-        order, scores = np.argsort(-logits), (1 + np.tanh(logits / 2)) / 2
+        order, scores = np.argsort(-logits), network.sigmoid(logits)
     else:
         mean, first = kernels.mean_template(walk, target)
         distances, second = kernels.match(mean, gallery.templates, target)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit
 
 from host.workloads.swarm import minimise
 
@@ -45,8 +44,12 @@ class Network:
         return _forward((features - self.mean) * self.gain, self.hidden, self.output)
 
 
+def sigmoid(x: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(x / 2)) / 2
+
+
 def _forward(inputs: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.ndarray:
-    return expit(inputs @ hidden[:-1] + hidden[-1]) @ output[:-1] + output[-1]
+    return sigmoid(inputs @ hidden[:-1] + hidden[-1]) @ output[:-1] + output[-1]
 
 
 def train(

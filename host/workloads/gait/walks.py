@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.signal import detrend
 
 from host.workloads.gait import silhouettes, template
 from target_sim.errors import InputError
@@ -49,7 +48,8 @@ def step_frames(masks: np.ndarray, boxes: list[silhouettes.Box]) -> int | None:
         return None
     legs = np.array([template.normalise(*pair)[44:60].sum(0) for pair in zip(masks, boxes, strict=True)])
     offsets = np.abs(np.arange(template.WIDTH) - (template.WIDTH - 1) / 2)
-    spread = detrend(legs @ offsets / np.maximum(legs.sum(1), 1))
+    spread, times = legs @ offsets / np.maximum(legs.sum(1), 1), np.arange(len(legs))
+    spread -= np.polyval(np.polyfit(times, spread, 1), times)
     if spread.std() < MIN_SWING:
         return None
     repeats = []

@@ -10,15 +10,13 @@ import numpy as np
 
 from host.readers import read_image, write_image
 from host.workloads import commands, inputs
-from host.workloads.leaves import kernels, model, training
+from host.workloads.leaves import kernels, model, segmenting, training
 from host.workloads.leaves.marks import read_marks
 from host.workloads.model_files import load_model, save_model
 from host.workloads.targets import Target
 from target_sim.errors import InputError
-from target_sim.inputs.images import eight_bit, read_pixels
+from target_sim.inputs.images import read_pixels
 from target_sim.report.document import Document, Section, Table
-
-CHECKED_PIXELS = 4096
 
 command = click.Group("leaves", help="Learn colours from scribbles or a mask, then segment images by them.")
 
@@ -38,6 +36,7 @@ def draw(image: np.ndarray, labels: np.ndarray, colours: np.ndarray, caption: st
     if np.ptp(colours, 0).max() < 64:
         # A mask of class numbers is all but black.
         colours = np.repeat(np.linspace(0, 255, len(colours), dtype=np.uint8)[:, None], 3, 1)
+    colours = np.vstack([colours, np.full(3, commands.BACKDROP, np.uint8)])  # for UNMARKED
     step = max(labels.shape) // 1280 + 1
     return commands.tile(np.hstack([image[::step, ::step], colours[labels[::step, ::step]]]), caption, 640)
 
@@ -84,6 +83,7 @@ def train(
         labels, colours = read_marks(pixels, read_pixels(marks), scribbles is not None, ignore)
         chosen = model.sample(pixels, labels, samples, seed)
         fitted = model.fit(*chosen, method, swarm, kind, penalty or training.DEFAULT_PENALTY, seed)
+        segmenting.require_precision(fitted[0], pixels)
     segmenter = model.Segmenter(*fitted, colours)
     save_model(output, segmenter, "leaves")
     svm = segmenter.svm
@@ -147,41 +147,34 @@ def segment(
 ) -> commands.Outcome:  # fmt: skip
     """Give every pixel a class. An IMAGE may be a video, a folder or a zip."""
     segmenter = load_model(model_file, model.Segmenter, "leaves")
-    svm, names = segmenter.svm, _names(segmenter)
-    if not published:
-        table, filling = kernels.fill_table(svm, target, table_bits)
-    setup = None if published else filling.seconds
+    names, left_out = _names(segmenter), inputs.LeftOut(images)
+    table, filling = (None, None) if published else kernels.fill_table(segmenter.svm, target, table_bits)
+    setup = filling.seconds if filling else None
     results, rows = [], []
     tiles: list[np.ndarray] = []
     taken: set[Path] = set()
-    left_out = inputs.LeftOut()
     for path, stored in inputs.each_image(images, only, left_out):
-        pixels = eight_bit(stored, grey=False)
-        labels, run = (
-            kernels.classify(svm, pixels, target) if published else kernels.look_up(table, pixels, target)
+        with left_out.attempt(path):
+            found = segmenting.segment(segmenter, stored, table, target)
+        if path in left_out.errors:
+            continue
+        shares = found.shares(len(names))
+        results.append(
+            {
+                "image": str(path),
+                "mask": _write_mask(masks, path, found.mask(segmenter.colours), taken) if masks else None,
+                "shares": dict(zip(names, shares, strict=True)),
+                "agreement": found.agreement,
+                "seconds": found.seconds,
+            }
         )
-        shares = (np.bincount(labels.ravel(), minlength=len(names)) / labels.size).tolist()
-        checked = np.random.default_rng(0).integers(labels.size, size=CHECKED_PIXELS)
-        exact = svm.scores(model.colour_features(pixels.reshape(-1, 3)[checked])).argmax(1)
-        agreement = float((labels.ravel()[checked] == exact).mean())
-        written = _write_mask(masks, path, segmenter.colours.take(labels, 0), taken) if masks else None
-        figures = {
-            "shares": dict(zip(names, shares, strict=True)),
-            "agreement": agreement,
-            "seconds": run.seconds,
-        }
-        results.append({"image": str(path), "mask": written, **figures})
-        rows.append(
-            [
-                path.name,
-                *(f"{share:.1%}" for share in (*shares, agreement)),
-                commands.shown_seconds(run.seconds),
-            ]
-        )
+        percents = (f"{share:.1%}" for share in (*shares, found.agreement))
+        rows.append([click.format_filename(path.name), *percents, commands.shown_seconds(found.seconds)])
         if len(tiles) < commands.MAX_TILES:
-            tiles.append(draw(pixels, labels, segmenter.colours, path.name))
+            tiles.append(draw(found.image, found.labels, segmenter.colours, path.name))
+    left_out.require(results)
     method = "published" if published else "best"
-    notes = [f"Agreement is with the SVM in double precision, on {CHECKED_PIXELS} random pixels."]
+    notes = [f"Agreement is with the SVM in double precision, on {segmenting.CHECKED_PIXELS} random pixels."]
     summary = Document(
         f"Leaves by the {method} method on {target}",
         f"Images segmented: {len(rows)}." + f" The masks are in {masks}." * bool(masks),

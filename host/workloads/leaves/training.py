@@ -1,5 +1,6 @@
 """The trainers that the paper compares, and the swarm that tunes them."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,11 +12,13 @@ from host.workloads.swarm import minimise
 from target_sim.errors import InputError
 
 DEFAULT_PENALTY = 10.0
+MAX_STEPS = 1_000_000
 PARTICLES, ROUNDS, FOLDS = 8, 6, 3
 
 
 def fit_standard(features: np.ndarray, labels: np.ndarray, kernel: Kernel, penalty: float) -> svm.Svm:
     """scikit-learn's LIBSVM, each class against the rest like the others, so the same kernels run it."""
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC
 
     gram, targets = kernel.matrix(features, features), svm.targets_of(labels)
@@ -24,7 +27,12 @@ def fit_standard(features: np.ndarray, labels: np.ndarray, kernel: Kernel, penal
         if column == 1 and len(biases) == 2:
             alphas[:, 1], biases[1] = -alphas[:, 0], -biases[0]
             break
-        fitted = SVC(C=penalty, kernel="precomputed").fit(gram, targets[:, column])
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fitted = SVC(C=penalty, kernel="precomputed", max_iter=MAX_STEPS).fit(gram, targets[:, column])
+        if fitted.fit_status_:
+            raise InputError(
+                f"the standard SVM does not converge in {MAX_STEPS:,} steps", fix="Lower the penalty."
+            )
         alphas[fitted.support_, column], biases[column] = fitted.dual_coef_[0], fitted.intercept_[0]
     used = alphas.any(1)
     return svm.Svm(kernel, features[used], alphas[used], biases)
@@ -65,7 +73,12 @@ def tune(
     def cost(point: np.ndarray) -> float:
         scores = np.empty_like(targets)
         for held in folds == np.arange(FOLDS)[:, None]:
-            scores[held] = trainer(features[~held], labels[~held], *settings(point)).scores(features[held])
+            try:
+                scores[held] = trainer(features[~held], labels[~held], *settings(point)).scores(
+                    features[held]
+                )
+            except InputError:
+                return np.inf
         # Many settings make no error on so few samples; the margin decides among them.
         return (scores.argmax(1) != labels).mean() + 0.1 * ((1 - scores * targets).clip(0, 2) ** 2).mean()
 
