@@ -179,15 +179,15 @@ def memory_table(run: Run, rows: int) -> Table:
         moved = [format_bytes(count) if count else "" for count in counts]
         region = block_of(item.address, item.size_bytes, run.board)
         stalls = f"{item.stall_cycles:,}" if item.stall_cycles else ""
-        return [item.name, item.kind, region, f"{item.address:#010x}", size, *moved, stalls]
+        return [item.name, region, size, stalls, *moved, item.kind, f"{item.address:#010x}"]
 
     largest = sorted(memory.buffers, key=lambda buffer: -buffer.size_bytes)[: 4 * rows]
     items = [b for b in memory.buffers if b in largest and b.name != ".ARM.exidx"]
     listed = {(item.name, item.address) for item in items}
     items += [symbol for symbol in memory.symbols if (symbol.name, symbol.address) not in listed][: rows // 2]
     traffic = ["read", "written", *(["DMA out", "DMA in"] if copied else [])]
-    columns = ["name", "kind", "region", "address", "size", *traffic, "stall cycles"]
-    return Table(columns, [row(item) for item in items], left=(0, 1, 2))
+    columns = ["name", "region", "size", "stall cycles", *traffic, "kind", "address"]
+    return Table(columns, [row(item) for item in items], left=(0, 1, columns.index("kind")))
 
 
 def _memory(run: Run, rows: int) -> list[Block]:

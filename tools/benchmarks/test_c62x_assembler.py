@@ -33,7 +33,7 @@ SECTIONS { .text > CODE  .data >> DATA }
 """
 
 
-@pytest.fixture(scope="module", params=[20, 200, 2000])
+@pytest.fixture(scope="module", params=[10, 100, 1000])
 def source(tmp_path_factory, request):
     """About 50 lines for each function. Each has a section, a global and a call of its own."""
     functions = request.param

@@ -225,6 +225,7 @@ class Reader:
         self._macros[name] = _Macro(name, defaults, body, not fields.label)
 
     def _call(self, place: Statement, macro: _Macro, text: str) -> Flow:
+        self._symbols.spend(8)
         given = list(split_operands(text, self.gnu))
         last = max(len(macro.defaults) - 1, 0)
         if given[last + 1 :]:

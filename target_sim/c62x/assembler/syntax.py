@@ -11,6 +11,7 @@ from target_sim.c62x.assembler.mnemonics import LATER_CORES, MNEMONICS
 from target_sim.errors import BuildError
 
 MAX_LINE_CHARACTERS = 1 << 16
+_MAX_CAUSE_CHARACTERS = 500
 
 STRINGS = {False: r'"(?:[^"\n]|"")*"', True: r'"(?:[^"\\\n]|\\.)*"'}
 """By whether the dialect is GNU's: TI doubles a quote, and gives a backslash no meaning."""
@@ -70,6 +71,8 @@ class Statement(NamedTuple):
         return " " * (not self.label) + " ".join(filter(None, parts))
 
     def error(self, cause: str, fix: str = "") -> BuildError:
+        if len(cause) > _MAX_CAUSE_CHARACTERS:
+            cause = f"{cause[:_MAX_CAUSE_CHARACTERS]}..."
         return BuildError(f"{cause} ({self.origin})" if self.origin else cause, self.file, self.line, fix)
 
     def locate(self, error: BuildError) -> BuildError:

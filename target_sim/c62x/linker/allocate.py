@@ -14,6 +14,9 @@ from target_sim.memory.space import ALIGN_BYTES
 Block = Sequence[Piece]
 """Sections that follow one another."""
 
+_MAX_GAPS = 32
+"""The smallest is given up when there are more, which keeps linking linear."""
+
 
 def size_of(piece: Piece) -> int:
     """Each trampoline takes a fetch packet."""
@@ -97,6 +100,8 @@ class _Allocator:
         )
         # What alignment skips is too small to be worth searching again.
         self._free = [(low, high) for low, high in parts if high - low >= (8 if high == start else 1)]
+        if len(self._free) > _MAX_GAPS:
+            self._free.remove(min(self._free, key=lambda gap: gap[1] - gap[0]))
 
     def _gaps(self, area: Area, avoid_zero: bool) -> list[tuple[int, int]]:
         clipped = ((max(low, area.start), min(high, area.end)) for low, high in self._free)

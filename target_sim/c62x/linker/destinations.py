@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from board_models import Board
 from board_models.c62x import MAP_0
-from target_sim.c62x.linker.command_file import Hole, Pattern, Range, Rule, Script
+from target_sim.c62x.linker.command_file import Pattern, Range, Rule, Script
 from target_sim.c62x.linker.resolve import Piece, spellings
 from target_sim.errors import ArgumentError, BuildError, suggest
 from target_sim.image import Note
@@ -128,14 +128,9 @@ def by_script(
 ) -> list[Destination]:
     """`holes` has the piece for each `Hole`, by its rule's position and its own."""
     members: dict[tuple[int, int], list[Piece]] = {key: [piece] for key, piece in holes.items()}
-    patterns = [
-        ((number, index), item)
-        for number, rule in enumerate(script.rules)
-        for index, item in enumerate(rule.contents)
-        if not isinstance(item, Hole)
-    ]
+    patterns = _Patterns(script.rules)
     for piece in pieces:
-        if (key := _first_match(piece, patterns)) is not None:
+        if (key := patterns.match(piece)) is not None:
             members.setdefault(key, []).append(piece)
         elif script.rules and piece.section.size_bytes:
             notes.append(
@@ -161,22 +156,39 @@ def by_script(
     return destinations
 
 
-def _first_match(piece: Piece, patterns: Sequence[tuple[tuple[int, int], Pattern]]) -> tuple[int, int] | None:
-    """Input sections that a rule lists go before those that only share its name."""
-    base = output_name(piece)
-    compiled = piece.unit.module.generated or piece.unit.library
-    symbols = [name for name in piece.names if name[0] != "."]
-    subsections = [f"{base}:{each}" for name in symbols for each in spellings(name)]
-    stem = Path(piece.unit.module.file).stem.lower()
-    best, rank = None, (0, 0)
-    names = [*subsections, *section_names(piece), *(_STAND_INS.get(base, ()) if compiled else ())]
-    for key, (file, section) in patterns:
-        archive = file.lower().endswith((".lib", ".a"))
-        if piece.unit.library if archive else fnmatchcase(stem, Path(file or "*").stem.lower()):
-            found = [index for index, name in enumerate(names) if fnmatchcase(name, section)]
-            if found and (new := (1 + (file not in ("", "*")), -2 * found[0] + bool(file))) > rank:
-                best, rank = key, new
-    return best
+class _Patterns:
+    """The input sections of every rule, by name, so that a section is tried against few of them."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._by_section: dict[str, dict[str, tuple[int, int]]] = {}
+        """For each file, its rule's position and its own."""
+        for number, rule in enumerate(rules):
+            for index, item in enumerate(rule.contents):
+                if isinstance(item, Pattern):
+                    self._by_section.setdefault(item.section, {}).setdefault(item.file, (number, index))
+        self._wild = [section for section in self._by_section if set(section) & set("*?[")]
+
+    def match(self, piece: Piece) -> tuple[int, int] | None:
+        """A named file goes first, then the most particular name, then a listed section before a rule's own."""
+        base = output_name(piece)
+        compiled = piece.unit.module.generated or piece.unit.library
+        subsections = [f"{base}:{each}" for name in piece.names if name[0] != "." for each in spellings(name)]
+        names = [*subsections, *section_names(piece), *(_STAND_INS.get(base, ()) if compiled else ())]
+        found = (
+            (file in ("", "*"), rank, not file, key)
+            for rank, name in enumerate(names)
+            for section in (name, *(each for each in self._wild if fnmatchcase(name, each)))
+            for file, key in self._by_section.get(section, {}).items()
+            if _is_from(piece, file.lower())
+        )
+        return min(found, default=(None,))[-1]
+
+
+def _is_from(piece: Piece, file: str) -> bool:
+    """`fir.obj` stands for `fir.c`, and any archive for our library."""
+    if file.endswith((".lib", ".a")):
+        return piece.unit.library
+    return file in ("", "*") or fnmatchcase(Path(piece.unit.module.file).stem.lower(), Path(file).stem)
 
 
 def rule_areas(rule: Rule, script: Script, board: Board, notes: list[Note]) -> list[Area]:

@@ -160,8 +160,8 @@ class _Linker:
                     self._value(piece.unit, fixup) - _packet_of(piece, fixup)
                 ):
                     continue
-                if all(fixup.expression != each.expression for each in piece.trampolines):
-                    piece.trampolines.append(fixup)
+                if fixup.expression not in piece.trampolines:
+                    piece.trampolines[fixup.expression] = fixup
                     added = True
         return added
 
@@ -202,15 +202,15 @@ class _Linker:
     def _section(self, piece: Piece) -> Section:
         section = piece.section
         data = bytearray(section.data.ljust(section.size_bytes if piece.trampolines else 0, b"\0"))
+        detours = {expression: index for index, expression in enumerate(piece.trampolines)}
         for fixup in section.fixups:
             value = self._value(piece.unit, fixup)
             if fixup.kind == "branch":
-                detours = [each.expression for each in piece.trampolines]
                 if not _in_reach(value - _packet_of(piece, fixup)):
-                    value = _trampoline_address(piece, detours.index(fixup.expression))
+                    value = _trampoline_address(piece, detours[fixup.expression])
                 value -= _packet_of(piece, fixup)
             _patch(data, fixup, value)
-        for fixup in piece.trampolines:
+        for fixup in piece.trampolines.values():
             text = f".set target, {zext(self._value(piece.unit, fixup), 32)}\n{_TRAMPOLINE}"
             data += (
                 assemble_compiled(Compiled(text=text), "").sections[0].data.ljust(FETCH_PACKET_BYTES, b"\0")
@@ -241,7 +241,7 @@ class _Linker:
                         local or hidden,
                     )
         for piece in self._pieces:
-            for index, fixup in enumerate(piece.trampolines):
+            for index, fixup in enumerate(piece.trampolines.values()):
                 name = next(iter(expressions.symbols(fixup.expression)), "branch")
                 yield Symbol(
                     f"{name}$trampoline",
@@ -355,7 +355,7 @@ def _line_table(pieces: Sequence[Piece]) -> LineTable:
             rows |= {piece.address + offset: location for offset, location in piece.section.lines}
             rows |= {
                 _trampoline_address(piece, index): each.location
-                for index, each in enumerate(piece.trampolines)
+                for index, each in enumerate(piece.trampolines.values())
             }
             rows[piece.address + size_of(piece)] = Location("", 0)
     files = {file: index for index, file in enumerate(dict.fromkeys(each.file for each in rows.values()))}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from target_sim.c62x.assembler.expressions import symbols
-from target_sim.c62x.objects import Definition, Fixup, InputSection, Module
+from target_sim.c62x.objects import Definition, Expression, Fixup, InputSection, Module
 from target_sim.errors import BuildError, suggest
 
 Library = Callable[[str], Module | None]
@@ -23,7 +23,7 @@ class Piece:
     names: list[str] = field(default_factory=list)
     """Of the symbols in it."""
     address: int = 0
-    trampolines: list[Fixup] = field(default_factory=list)
+    trampolines: dict[Expression, Fixup] = field(default_factory=dict)
     """A branch for each target that is out of reach."""
 
 
