@@ -160,6 +160,10 @@ class _Rewriter:
                 self.long(index)
             elif text.strip("_") == "restrict" and self.dsp:
                 self.restrict(index)
+            elif text.strip("_") == "asm" and self.dsp and not token.depth:
+                if self.tokens[index - 1].text in ";}" and self.tokens[index + 2].text.strip('" '):
+                    cause = "cannot compile assembly at file scope"
+                    raise BuildError(cause, token.file, token.line, "Put it in a .asm file.")
             elif text in offered and self.is_defined_at(index):
                 taken.add(text)
             elif text == "CSR" and token.depth and text in self.result.control_registers:

@@ -134,6 +134,33 @@ class Accesses:
                     value = self.carry(load, self.load_before(load, ahead * site.stride), value)
                 load.forward = value
 
+    def keep_in_register(self) -> None:
+        """A variable in memory that nothing else in the loop touches is loaded before it and stored after it."""
+        assert self.loop
+        for store in (node for node in self.writers if is_plain(node) and self.sites[node].stride == 0):
+            others = [
+                node for node in self.block.code if node is not store and self.overlap(store, node, ever=True)
+            ]
+            order = self.block.code.index
+            if len(self.loop.exits) == 1 and all(
+                node.op == "LOAD"
+                and is_plain(node)
+                and order(node) < order(store)
+                and (self.sites[node], node.info.size_bytes) == (self.sites[store], store.info.size_bytes)
+                for node in others
+            ):
+                self.make.location = store.location
+                for load in others:
+                    load.forward = self.carry(
+                        load, self.load_before(load), self.narrowed(store.args[2], load)
+                    )
+                after = self.loop.exits[0][1]
+                last = Node(
+                    "STORE", (1, self.affine.first(store.args[1]), store.args[2]), store.info, store.location
+                )
+                last.block, store.forward = after, 0
+                after.code.insert(0, last)
+
     def _sliding(self) -> dict[Node, Node]:
         """Loads of what another load read in the iteration before."""
         loads = {(self.sites[load], load.info[:2]): load for load in self.unwritten_loads()}

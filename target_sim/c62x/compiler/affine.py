@@ -126,12 +126,12 @@ class Affine:
         )
 
 
-def trip_count(affine: Affine, facts: Facts) -> Value | None:
-    """How often a loop runs, if it leaves from its latch on comparing a counter with a fixed bound."""
+def trip_count(affine: Affine, facts: Facts, ending: Value) -> Value | None:
+    """How often a loop runs, if its latch branches on `ending`, and that compares a counter with a bound."""
     loop, make = affine.loop, affine.make
     assert loop
     (latch,) = loop.latches
-    condition, negated = test(latch.end.args[0])
+    condition, negated = test(ending)
     goes_on = (latch.successors[0] is loop.header) != negated
     if isinstance(condition, int):
         return None

@@ -203,6 +203,10 @@ def _field(make: Algebra, a: Value, info: tuple[int, int, bool]) -> Value | None
     match parts(a, "SHL"):
         case (inner, int(shift)) if shift <= lowest:
             return make.field(inner, lowest - shift, width, signed)
+    base, offset = split_offset(a)
+    match parts(base, "SHL"):
+        case (inner, int(shift)) if shift == lowest and not offset % (1 << shift):
+            return make.field(make("ADD", inner, offset >> shift), 0, width, signed)
     return None
 
 

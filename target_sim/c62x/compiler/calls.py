@@ -2,7 +2,7 @@
 
 Clang lays these out for Hexagon, which differs from the C6000 EABI in two ways that are undone here: a
 structure of more than 8 bytes goes by address and the callee copies it, and a variadic function's last named
-argument goes on the stack with the rest.
+argument goes on the stack with the rest. A vector of more than 8 bytes is treated as such a structure.
 """
 
 from __future__ import annotations
@@ -10,7 +10,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from target_sim.c62x.compiler.builder import LARGEST_IN_REGISTERS_BYTES, Data, Passed, Place
+from target_sim.c62x.compiler.builder import (
+    LARGEST_IN_REGISTERS_BYTES,
+    STACK_ALIGN_BYTES,
+    Data,
+    Passed,
+    Place,
+)
 from target_sim.c62x.compiler.local_restrict import is_marker
 from target_sim.c62x.compiler.nodes import Node, Value, Words
 from target_sim.c62x.compiler.words import Unsupported, word_count
@@ -33,10 +39,12 @@ class Calls:
 
     def receive(self, function: llvm_ir.Function) -> None:
         into = self.into
+        if _is_wide(function.result):
+            into.graph.result_address = into.pin("PARAMETER")
         for index, (value, marks) in enumerate(zip(function.parameters, function.attributes, strict=True)):
             last = function.variadic and index == len(function.parameters) - 1
             whole = marks.get("byval")
-            type = _passed_as(whole) if whole else _checked(value.type)
+            type = _passed_as(whole) if whole else integer(32) if _is_wide(value.type) else value.type
             words = tuple(into.pin("PARAMETER") for _ in range(word_count(type.bits)))
             words[0].name = into.names.get(value.data, "")
             if "sret" in marks:
@@ -50,16 +58,30 @@ class Calls:
                 else:
                     into.store(copy, type, words)
                 into.values[value.data] = (copy.address,)
+            elif _is_wide(value.type):
+                into.values[value.data] = into.load(Place(words[0], 4), value.type)
             else:
                 into.values[value.data] = into.from_words(words, type)
 
+    def temporary(self, type: Type) -> Place:
+        return Place(self.into.allocate(type.size_bytes, STACK_ALIGN_BYTES), STACK_ALIGN_BYTES)
+
     def outgoing(self, value: llvm_ir.Value, marks: dict[str, object]) -> Words:
-        words = self.into.to_words(self.into.value(value), _checked(value.type))
+        if _is_wide(value.type):
+            self.into.store(copy := self.temporary(value.type), value.type, self.into.value(value))
+            return (copy.address,)
+        words = self.into.to_words(self.into.value(value), value.type)
         if "signext" in marks or "zeroext" in marks or value.type.bits == 40:
             return self.integers.extend(words, value.type.bits, "signext" in marks)
         return words
 
     def returned(self, function: llvm_ir.Function, operands: list[llvm_ir.Value]) -> Words:
+        if _is_wide(function.result):
+            assert self.into.graph.result_address
+            self.into.store(
+                Place(self.into.graph.result_address, 4), function.result, self.into.value(operands[0])
+            )
+            return ()
         return self.outgoing(operands[0], function.flags) if operands else ()
 
     def lower(self, made: Instruction) -> Data:
@@ -86,7 +108,11 @@ class Calls:
                 arguments.append(Passed(words, _stack_bytes(type, on_stack), on_stack))
             else:
                 arguments.append(Passed(self.outgoing(value, marks), _stack_bytes(type, on_stack), on_stack))
-        count = word_count(_checked(made.type).bits)
+        if _is_wide(made.type):
+            result = self.temporary(made.type)
+            into.call(into.word(callee), arguments, 0, result.address)
+            return into.load(result, made.type)
+        count = word_count(made.type.bits)
         twice = "returns_twice" in made.flags
         words = into.call(into.word(callee), arguments, count, result_address or 0, returns_twice=twice)
         return into.from_words(words, made.type) if count else ()
@@ -193,7 +219,6 @@ def _stack_bytes(type: Type, variadic: bool) -> int:
     return 4 if variadic else min(4, type.size_bytes)
 
 
-def _checked(type: Type) -> Type:
-    if type.bits > 64 or type.kind in ("struct", "array"):
-        raise Unsupported("an argument or result that is wider than 64 bits and is not a structure")
-    return type
+def _is_wide(type: Type) -> bool:
+    """Whether it is too large for a pair of registers, though Clang has not put it in memory."""
+    return type.bits > 64 or type.kind in ("struct", "array")

@@ -87,12 +87,17 @@ class Symbols:
             except Unsupported as error:
                 metadata = self.module.metadata
                 described = metadata.fields(variable.metadata.get("dbg", "")).get("var", "")
+                if variable.name in ("llvm.global_ctors", "llvm.global_dtors") and variable.initializer.data:
+                    _, function, _ = variable.initializer.data[0].data
+                    described = self.module.functions[function.data].metadata.get("dbg", "")
                 file, line, *_ = metadata.position(described)
                 raise BuildError(f"cannot compile {error}", file or None, line or None) from None
         return "\n".join([*lines, ""])
 
     def _variable(self, variable: llvm_ir.Global, value: llvm_ir.Value) -> Iterator[str]:
         name, flags, size = self.name(variable.name), variable.flags, variable.type.size_bytes
+        if variable.name.startswith("llvm.global_") and not size:
+            return
         if variable.name.startswith("llvm.") or "ifunc" in flags:
             raise Unsupported("a constructor, destructor or other function that the loader would have to run")
         if linkage(flags) != "local":

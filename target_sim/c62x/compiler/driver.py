@@ -80,8 +80,8 @@ def compile_c(
         output = clang(path, [*flags, *translation.flags, *code_flags, "-x", "cpp-output"], translation.text)
     text = output.data.decode(errors="replace")
     module = llvm_ir.parse(text)
-    if any(line.strip() for line in module.assembly):
-        raise BuildError("cannot compile assembly at file scope", path, fix="Put it in a .asm file.")
+    if any(line.strip() for line in module.assembly):  # From a system header, where we do not look for it.
+        raise BuildError("cannot compile assembly at file scope", path)
     symbols = Symbols(module, translation)
     defined = [f for f in module.functions.values() if f.blocks and "available_externally" not in f.flags]
     assembly = generate(

@@ -24,7 +24,7 @@ def _divisor(known: Congruence) -> int:
 class Facts:
     def __init__(self, graph: Graph, flow: Flow, block: Block) -> None:
         """As of the end of `block`."""
-        self.alignments = graph.alignments
+        self.make, self.alignments = graph.make, graph.alignments
         self.truths: dict[Value, bool] = {}
         self.ranges: dict[Node, Range] = {}
         self.congruences: dict[Node, Congruence] = {}
@@ -42,6 +42,8 @@ class Facts:
         if isinstance(value, int):
             return
         self.truths[value] = truth = truth != negated
+        if truth and value.op == "FIELD":
+            self.truths[self.make.field(value.args[0], *value.info[:2], not value.info[2])] = True
         match value.op, value.args, truth:
             case ("OR", _, False) | ("AND", _, True) if not truth or all(map(is_flag, value.args)):
                 for arg in value.args:

@@ -6,6 +6,7 @@ from math import lcm
 from target_sim.c62x.compiler.accesses import Accesses
 from target_sim.c62x.compiler.affine import Affine, constant_of, materialise, trip_count
 from target_sim.c62x.compiler.aliasing import may_alias, without_scopes
+from target_sim.c62x.compiler.counters import Counters
 from target_sim.c62x.compiler.facts import Facts
 from target_sim.c62x.compiler.flow import Flow, Loop, shape_loops, tidy
 from target_sim.c62x.compiler.graph import Graph, Substitution
@@ -78,10 +79,14 @@ def _count(graph: Graph, flow: Flow, loop: Loop) -> None:
     if [source for source, _ in loop.exits] != [latch] or latch.end.op != "BRANCH":
         return
     make.location = latch.end.location
-    affine, facts = Affine(make, loop), Facts(graph, flow, loop.preheader)
-    count = trip_count(affine, facts)
+    facts = Facts(graph, flow, loop.preheader)
+    counters = Counters(make, loop, facts)
+    count = trip_count(Affine(make, loop), facts, latch.end.args[0])
+    count = counters.count() if count is None else count
+    counters.replace(count)
     if count is None:
         return
+    affine = Affine(make, loop)
     latch.finish("REPEAT", (count,), [loop.header, loop.exits[0][1]])
     promised, (least, most) = notes.promised or Trips(), facts.range(count)
     limits = [limit for limit in (promised.most, least >= 0 and most < MOST and most) if limit]
@@ -90,6 +95,9 @@ def _count(graph: Graph, flow: Flow, loop: Loop) -> None:
     notes.trips = Trips(least + -least % multiple, min(limits, default=None), multiple)
     if isinstance(count, int) and count > 0:
         notes.trips = Trips(count, count, count)
+    if (twos := promised.multiple & -promised.multiple) > 1:
+        # What a loop that counts down starts from is then aligned too.
+        loop.preheader.add(Node("ASSUME", [make("CMPEQ", make("AND", count, twos - 1), 0)]))
     for phi, step in affine.steps.items():
         if notes.trips.most and (size := constant_of(step)):
             ends = [x + size * i for x in facts.range(affine.starts[phi]) for i in (0, notes.trips.most - 1)]
@@ -218,7 +226,7 @@ def _tune(graph: Graph, flow: Flow, loop: Loop) -> bool:
     block, make = loop.header, graph.make
     if len(loop.blocks) > 1 or len(block.code) > _MOST_ACCESSES:
         return False
-    for action in (Accesses.reuse_within, Accesses.reuse_stored):
+    for action in (Accesses.reuse_within, Accesses.reuse_stored, Accesses.keep_in_register):
         action(Accesses(make, block, loop))
         graph.refresh()
     facts = Facts(graph, flow, loop.preheader)

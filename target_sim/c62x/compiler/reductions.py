@@ -4,10 +4,11 @@ import heapq
 from collections import Counter
 from typing import NamedTuple
 
+from target_sim.c62x.compiler.affine import Affine, constant_of
 from target_sim.c62x.compiler.algebra import Algebra
 from target_sim.c62x.compiler.flow import Loop
 from target_sim.c62x.compiler.graph import Substitution
-from target_sim.c62x.compiler.nodes import Node, Value, Words, parts, walk
+from target_sim.c62x.compiler.nodes import MOST, Node, Value, Words, parts, walk, within
 
 _IDEMPOTENT = {"MIN", "MAX", "MINU", "MAXU", "AND", "OR"}
 _LATENCIES = {
@@ -27,7 +28,7 @@ _CARRIED = 1000
 
 class Reduction(NamedTuple):
     phis: tuple[Node, ...]
-    """Two for a 40- or 64-bit sum."""
+    """Two for a 40- or 64-bit sum, and for an extreme with the place where it was first met."""
     op: str
     info: int | None = None
 
@@ -35,12 +36,16 @@ class Reduction(NamedTuple):
         return start if self.op in _IDEMPOTENT else (0,) * len(start)
 
     def combine(self, make: Algebra, a: Words, b: Words) -> Words:
-        return (
-            make.results(make("SUM", *a, *b, info=self.info)) if self.info else (make(self.op, a[0], b[0]),)
-        )
+        if self.info:
+            return make.results(make("SUM", *a, *b, info=self.info))
+        value = make(self.op, a[0], b[0])
+        if len(a) == 1:
+            return (value,)
+        only_one = make("SELECT", make("CMPEQ", value, a[0]), a[1], b[1])
+        return value, make("SELECT", make("CMPEQ", a[0], b[0]), make("MINU", a[1], b[1]), only_one)
 
 
-def find_reductions(loop: Loop, observed: list[Value]) -> list[Reduction]:
+def find_reductions(affine: Affine, loop: Loop, observed: list[Value]) -> list[Reduction]:
     """Accumulators that nothing looks at until the loop is over. `observed` is what is used after it."""
     block = loop.header
     nexts = {phi: phi.input(block) for phi in block.phis}
@@ -48,8 +53,10 @@ def find_reductions(loop: Loop, observed: list[Value]) -> list[Reduction]:
         v for v in observed if v not in nexts.values()
     ]
     found = []
-    for phi, value in nexts.items():
-        reduction = _wide_sum(phi, nexts) or Reduction((phi,), _operation(phi, value))
+    for phi, value in (item for item in nexts.items() if item[0] not in affine.steps):
+        reduction = (
+            _wide_sum(phi, nexts) or _search(affine, phi, nexts) or Reduction((phi,), _operation(phi, value))
+        )
         others = [other for key, other in nexts.items() if key not in reduction.phis]
         if reduction.op and set(reduction.phis).isdisjoint(walk(used + others)):
             found.append(reduction)
@@ -69,6 +76,24 @@ def _operation(phi: Node, value: Value) -> str:
         elif not (node.op == "SELECT" and marks == [False, True, True]):
             ops.add(node.op if sum(marks) == 1 and node.op in ("ADD", "XOR", *_IDEMPOTENT) else "")
     return ops.pop() if len(ops) == 1 else ""
+
+
+def _search(affine: Affine, best: Node, nexts: dict[Node, Value]) -> Reduction | None:
+    """A running extreme, with a counter's value from whenever it was beaten."""
+    extreme = nexts[best]
+    if not (isinstance(extreme, Node) and extreme.op[:3] in ("MIN", "MAX") and best in extreme.args):
+        return None
+    candidate = extreme.args[extreme.args[0] is best]
+    beaten = (best, candidate) if extreme.op[:3] == "MAX" else (candidate, best)
+    for place, value in nexts.items():
+        match parts(value, "SELECT"):
+            case (condition, counter, old) if old is place and {best, place}.isdisjoint(walk([candidate])):
+                signs = {extreme.op[3:], *(["", "U"] if all(within(x, 0, MOST) for x in beaten) else [])}
+                found = affine.progression(counter)
+                rises = found and constant_of(found.step) == 1 and constant_of(found.start) in (0, 1)
+                if rises and any(parts(condition, "CMPLT" + sign) == beaten for sign in signs):
+                    return Reduction((best, place), extreme.op)
+    return None
 
 
 def _wide_sum(phi: Node, nexts: dict[Node, Value]) -> Reduction | None:

@@ -61,9 +61,8 @@ class Unroller:
     def __init__(self, graph: Graph, loop: Loop, facts: Facts) -> None:
         self.graph, self.make, self.loop, self.facts = graph, graph.make, loop, facts
         self.trips = loop.notes.trips
-        induction = Affine(self.make, loop).steps
-        found = find_reductions(loop, [node.args[0] for node in exits_of(loop)])
-        self.reductions = [reduction for reduction in found if reduction.phis[0] not in induction]
+        observed = [node.args[0] for node in exits_of(loop)]
+        self.reductions = find_reductions(Affine(self.make, loop), loop, observed)
         self.ways = 1
 
     def run(self) -> None:
@@ -176,9 +175,9 @@ class Unroller:
         if unaligned and best.estimate.memory_bound:
             names = sorted(unaligned)
             texts.append(
-                f"loads and stores limit this loop; if it starts on word-aligned addresses in {', '.join(names)}, "
-                f"promise that alignment with _nassert((int){names[0].split()[0]} % 4 == 0) or __builtin_assume_aligned, "
-                "and it can move a word at a time"
+                f"loads and stores limit this loop; if it starts on word-aligned addresses in "
+                f"{', '.join(names)}, promise that alignment with _nassert((int){names[0].split()[0]} % 4 == 0) "
+                "or __builtin_assume_aligned, and it can move a word at a time"
             )
         if self.trips.multiple % (factor := best.plan.factor):
             texts.append(
