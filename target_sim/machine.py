@@ -55,9 +55,7 @@ class Machine:
         **settings: Any,
     ) -> Run:
         """As `Program.call`. If the kernel fails, globals, heap and the caller's arrays stay as they were."""
-        return self._call(
-            function, args, place or {}, warm, max_cycles, names, progress, settings, last=False
-        )
+        return self._call(function, args, place or {}, warm, max_cycles, names, progress, settings)
 
     def read(self, name: str, dtype: Any = None) -> Any:
         """A global's value: a number, an array or a dict. With `dtype`, its bytes as an array of that type."""
@@ -107,9 +105,10 @@ class Machine:
         names: Sequence[str],
         progress: Callable[[int], None] | None,
         settings: Mapping[str, Any],
-        last: bool,
+        lender: "Program | None" = None,
     ) -> Run:
-        """`last` says that the machine will be reset before it is used again."""
+        """`lender` is the program that keeps this machine for its independent calls, and resets it for each."""
+        last = lender is not None
         entry, signature = self.program.function(function)
         settings = self._check_settings(settings, max_cycles)
         binding = self._binding()
@@ -153,7 +152,7 @@ class Machine:
         state: Start = "warm" if warm else "kept" if self._calls else "cold"
         self._calls += 1
         return Run(
-            self.program,
+            lender or self.program,
             entry,
             result,
             execution,

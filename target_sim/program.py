@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -71,8 +72,9 @@ class Program:
         if machine:
             machine.reset()
         else:
-            machine = program._idle.machine = Machine(program)
-        return machine._call(function, args, place, warm, max_cycles, names, progress, settings, last=True)
+            # With no cycle of references, the simulated memory is freed as soon as the program is.
+            machine = program._idle.machine = Machine(weakref.proxy(program))
+        return machine._call(function, args, place, warm, max_cycles, names, progress, settings, program)
 
     def boot(self) -> Machine:
         """A machine that keeps its state from one call to the next."""
