@@ -50,7 +50,7 @@ class Gcc:
         linked = self._folder / f"{source.parent.name}-{source.stem}-O{self._opt}.elf"
         if not linked.exists():
             flags = [f"-O{self._opt}", *options, *system_includes("arm")]
-            self._link([self._compile(source, flags, linked.with_suffix(".o"))], linked)
+            self._link(self._compile(source, flags, linked.with_suffix(".o")), linked)
         return ts.build(linked, board="c6201", stack_bytes=STACK_BYTES)
 
     def _run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
@@ -68,30 +68,36 @@ class Gcc:
             raise NotBuilt(f"GCC: {message[1] if message else errors}")
         return output
 
-    def _link(self, objects: list[Path], output: Path) -> None:
-        """On chip if it fits, and otherwise in SDRAM."""
-        script = self._folder / "link.ld"
+    def _link(self, program: Path, output: Path) -> None:
+        """On chip if it fits, and otherwise in SDRAM. The library gains whatever a program lacks."""
+        script, library = self._folder / "link.ld", self._folder / "libc.a"
+        if not library.exists():
+            self._add_to(library, ["abort"])
+        files = program, "-Wl,--start-group", library, "-lgcc", "-Wl,--end-group"
         for code, data in (("ipram", "idram"), ("sdram", "sdram")):
             script.write_text(_LINKER_SCRIPT.format(code=code, data=data))
-            while (done := self._run("-nostdlib", "-T", script, *objects, "-lgcc", "-o", output)).returncode:
-                missing = sorted(set(re.findall(r"undefined reference to `(\w+)'", done.stderr)))
-                if not missing:
+            added: set[str] = set()
+            while (done := self._run("-nostdlib", "-T", script, *files, "-o", output)).returncode:
+                if not (missing := set(re.findall(r"undefined reference to `(\w+)'", done.stderr))):
                     break
-                more = [
-                    each for each in dict.fromkeys(map(self._library_object, missing)) if each not in objects
-                ]
-                if not more:
-                    raise NotBuilt(f"GCC: nothing defines {missing[0]}")
-                objects += more
+                if missing <= added:
+                    raise NotBuilt(f"GCC: nothing defines {min(missing)}")
+                self._add_to(library, sorted(missing - added))
+                added |= missing
             else:
                 return
         raise NotBuilt(f"GNU ld: {done.stderr.splitlines()[0].rpartition(': ')[2]}")
 
+    def _add_to(self, library: Path, symbols: list[str]) -> None:
+        objects = dict.fromkeys(map(self._library_object, symbols))
+        subprocess.run([self._gcc.with_name("tic6x-elf-ar"), "rcs", library, *objects], check=True)
+
     def _library_object(self, symbol: str) -> Path:
-        # Our memcpy is written with the built-in one, which GCC turns back into a call.
         source = libc.musl_folder() / f"src/string/{symbol}.c"
         if symbol in ("setjmp", "longjmp"):
             (source := self._folder / "setjmp.s").write_text(_SETJMP)
+        elif symbol in ("memcpy", "memmove"):
+            (source := self._folder / "memmove.c").write_text(_MEMMOVE)
         elif not source.exists() and (source := libc.source_for(symbol, "gnu")) is None:
             raise NotBuilt(f"needs {symbol}, which neither libgcc nor a board without an OS has")
         flags = [flag for flag in libc.library_flags("arm") if not flag.startswith("-g")]
@@ -110,6 +116,17 @@ SECTIONS {{
   .bss : {{ __c6xabi_DSBT_BASE = .; *(.bss* .far* COMMON) }} > {data}
   /DISCARD/ : {{ *(.c6xabi.exidx* .c6xabi.extab*) }}
 }}
+"""
+# GCC turns the vectors of this project's own memcpy back into calls of memcpy.
+_MEMMOVE = """
+__attribute__((weak)) void *memmove(void *to, const void *from, unsigned size) {
+    for (unsigned i = 0; i < size; i++) {
+        unsigned at = to < from ? i : size - 1 - i;
+        ((volatile char *)to)[at] = ((const char *)from)[at];
+    }
+    return to;
+}
+void *memcpy(void *, const void *, unsigned) __attribute__((weak, alias("memmove")));
 """
 _KEPT = [*(f"{file}{number}" for file in "AB" for number in range(10, 16)), "B3"]
 _SETJMP = "\n".join(
