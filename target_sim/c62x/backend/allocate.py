@@ -14,6 +14,7 @@ from target_sim.c62x.backend.code import (
     Routine,
     aligned_pairs,
     move,
+    registers,
 )
 from target_sim.c62x.backend.ir import MACHINE, Access, Address, Guard, Pair, Reg, Slot
 from target_sim.c62x.backend.liveness import live_ranges
@@ -234,6 +235,19 @@ def spill_slot_access(
     return Op(name, sources, dest, guard, location, address=Address(slot), access=Access(alias=slot))
 
 
+def _work_in_place(op: Op, homes: dict[Reg, Reg | Slot | Op]) -> None:
+    """A predicate that waits on its own side has to come back only to be tested."""
+    if op.kind == LOOP or homes.keys().isdisjoint(op.reads + op.writes):
+        return
+    near = {
+        reg: home
+        for reg in op.reads + op.writes
+        if isinstance(home := homes.get(reg), Reg) and home.side == reg.side
+        if not (op.guard and reg is op.guard.reg)
+    }
+    op.rename(near, near)
+
+
 def _spill(routine: Routine, homes: dict[Reg, Reg | Slot | Op], essential: set[Reg]) -> None:
     """Keep values in another register, in a slot, or as the operation that makes them."""
 
@@ -257,6 +271,7 @@ def _spill(routine: Routine, homes: dict[Reg, Reg | Slot | Op], essential: set[R
     for node in routine.nodes:
         ops = []
         for op in node.ops:
+            _work_in_place(op, homes)
             if homes.keys().isdisjoint(op.reads + op.writes):
                 ops.append(op)
                 continue
@@ -286,7 +301,7 @@ def _spill(routine: Routine, homes: dict[Reg, Reg | Slot | Op], essential: set[R
             op.rename(names, names)
             ops.append(op)
             ops += [keep(names[reg], homes[reg], op, None if blind else op.guard) for reg in written]
-            if written and len(written) == len(op.writes) and not blind:
+            if written and set(registers(op.dest)) <= set(names.values()) and not blind:
                 op.fresh = True
         node.ops = ops
 

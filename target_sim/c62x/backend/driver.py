@@ -10,6 +10,7 @@ from target_sim.c62x.backend.emit import Writer
 from target_sim.c62x.backend.ir import Assembly, Function
 from target_sim.c62x.backend.lower import lower
 from target_sim.c62x.backend.pipeline import pipeline_loops
+from target_sim.c62x.backend.rotation import rotate_loops
 from target_sim.c62x.backend.sides import assign_sides
 from target_sim.c62x.backend.simplify import simplify
 from target_sim.image import LoopFeedback
@@ -53,6 +54,8 @@ class Generator(Writer):
         allocate(routine, reserved)
         frame.build_frame(routine, reserved)
         flow.tidy(routine)
+        if self.opt >= 2:
+            rotate_loops(routine)
 
         labels: dict[Node | None, str] = defaultdict(self.new_label)
         self.location = None

@@ -8,6 +8,7 @@ from target_sim.c62x.backend import flow
 from target_sim.c62x.backend.code import (
     CALL,
     END,
+    LOOP,
     SATURATING,
     STACK_POINTER,
     STORE,
@@ -30,7 +31,7 @@ def simplify(routine: Routine, opt: int) -> None:
     liveness = Liveness(routine.nodes)
     for node in routine.nodes:
         _rename(node, liveness.at_end(node))
-        _propagate_copies(node)
+        propagate_copies(node)
         _drop_needless_guards(node)
     remove_dead_code(routine)
     loops = flow.find_loops(routine)
@@ -65,11 +66,11 @@ def _rename(node: Node, live_out: set[Reg]) -> None:
             reg.side = op.side if reg.side is None else reg.side
 
 
-def _propagate_copies(node: Node) -> None:
+def propagate_copies(node: Node) -> None:
     original: dict[Reg, Reg] = {}
     copies: dict[Reg, list[Reg]] = defaultdict(list)
     for op in node.ops:
-        if original:
+        if original and op.kind != LOOP:
             halves = [half for source in op.sources if isinstance(source, Pair) for half in source]
             used = {r: original[r] for r in op.reads if r in original and r not in (*op.tied, *halves)}
             if used:

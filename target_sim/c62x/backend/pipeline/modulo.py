@@ -23,9 +23,10 @@ from target_sim.c62x.backend.timeline import crossing, operand_reads, overreads
 from target_sim.c62x.packets import MAX_READS
 
 # Costs, in instructions too many for a packet.
-_REGISTER, _STALL, _LIFE, _LENGTH = 0.35, 0.8, 0.012, 0.04
+_REGISTER, _STALL, _LENGTH = 0.25, 0.4, 0.04
+_LIFE, _CROWDED_LIFE = 0.012, 0.05
 _HEAT, _COOL = 0.16, 0.004
-_MAX_PUSHED, _MAX_FLIPPED = 12, 5
+_MAX_PUSHED, _MAX_FLIPPED = 25, 5
 _MEMBERS = 2 * shapes.SIDE_BITS
 """Above a packet's resources lies a bit for each operation in it."""
 _RESOURCES = (1 << _MEMBERS) - 1
@@ -90,7 +91,7 @@ class Scheduler:
         self.accesses = sum(1 << _MEMBERS + index for index, op in enumerate(ops) if op.address)
         self.conflicts: dict[tuple[int, int, int], float] = {}
         self._find_movable()
-        self.steps = 0
+        self.steps, self.life_cost = 0, _LIFE
         self.times, self.packets = [0] * len(ops), [shapes.EMPTY] * interval
         self.needs = [self._need(index) for index in range(len(ops))]
         self.clashes, self.stalls = [0] * interval, [0.0] * interval
@@ -176,7 +177,7 @@ class Scheduler:
         return (
             self.trouble()
             + _STALL * sum(self.stalls)
-            + _LIFE * self.pressure.total
+            + self.life_cost * self.pressure.total
             + _LENGTH * (max(times) - min(times))
         )
 
@@ -184,6 +185,7 @@ class Scheduler:
         """The better of a short schedule and, if that lacks registers, one that follows the source's order."""
         self._construct(0)
         if self.pressure.excess():
+            self.life_cost = _CROWDED_LIFE
             cost, short = self._cost(), self._save()
             self._construct(self.interval)
             if self._cost() > cost:

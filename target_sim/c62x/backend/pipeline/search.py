@@ -42,7 +42,9 @@ class _Search:
         self.shortage = 0.0
         """The registers too many in an average cycle of the last schedule that failed."""
         self.tried: set[int] = set()
-        self.crowded = self.short_of_predicates = self.was_tight = False
+        self.short_of_predicates = self.was_tight = False
+        self.evictions = 0
+        """Grows with each schedule that lacks registers."""
         resource_bound = lifetimes.resource_bound(body.ops + control)
         self.outcome = Outcome(resource_bound, *lifetimes.recurrence_bound(len(body.ops), body.edges()))
 
@@ -77,17 +79,20 @@ class _Search:
     def try_interval(self, interval: int) -> None:
         self.tried.add(interval)
         self.shortage = 0.0
-        was = self.crowded, self.short_of_predicates
-        miss = self.try_body(self.eased(interval), interval)
-        changed = was != (self.crowded, self.short_of_predicates)
-        if miss and changed and len((body := self.eased(interval)).ops) > len(self.body.ops):
-            miss = self.try_body(body, interval) and miss
+        body = self.eased(interval)
+        miss = self.try_body(body, interval)
+        if miss and len((easier := self.eased(interval)).ops) > len(body.ops) and self.steps < _STEPS_A_LOOP:
+            miss = self.try_body(easier, interval) and miss
         if miss:
             self.outcome.misses[interval] = miss
 
     def eased(self, interval: int) -> Body:
         body = relief.copy_guards(self.body, interval) if self.short_of_predicates else self.body
-        return relief.evict_invariants(body, interval, self.control) if self.crowded else body
+        return (
+            relief.evict_invariants(body, interval, self.control, self.evictions - 1)
+            if self.evictions
+            else body
+        )
 
     def try_body(self, body: Body, interval: int) -> str:
         """Returns why no plan came of it."""
@@ -100,7 +105,7 @@ class _Search:
         for _ in range(8):
             steps = min(8 + 8 * misfits + len(graph.body.ops) // 5, 30) * len(partition.free)
             self.steps += steps // 2 + len(graph.body.ops)
-            if partition.anneal(steps, self.crowded):
+            if partition.anneal(steps, self.evictions > 0):
                 why = self.schedule(*partition.apply(), interval, loosen)
                 found, miss = found + (not why), why or miss
                 if why == SLOTS:
@@ -127,7 +132,7 @@ class _Search:
             return ""
         self.shortage = scheduler.pressure.excess() / interval
         short = scheduler.short_of()
-        self.crowded |= False in short
+        self.evictions += (False in short) * (1 + int(1.5 * self.shortage))
         self.short_of_predicates |= True in short
         return SLOTS if any(scheduler.clashes) and self.shortage < 1 else REGISTERS
 

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from target_sim.c62x import isa
 from target_sim.c62x.backend import flow
 from target_sim.c62x.backend.code import (
+    ALLOCATABLE,
     CALL,
+    LOOP,
+    PREDICATES,
     STACK_POINTER,
     Node,
     Op,
@@ -23,7 +26,7 @@ from target_sim.c62x.backend.pipeline.check import agrees
 from target_sim.c62x.backend.pipeline.counting import Trips, count_trips
 from target_sim.c62x.backend.pipeline.expand import Expansion
 from target_sim.c62x.backend.pipeline.search import search
-from target_sim.c62x.backend.simplify import coalesce, remove_dead_code
+from target_sim.c62x.backend.simplify import coalesce, propagate_copies, remove_dead_code
 
 MAX_OPS = 160
 _USUAL_TRIPS = 32
@@ -52,6 +55,8 @@ def pipeline_loops(
         _Loop(routine, node, preheader, constants).pipeline(
             liveness.at_start[node], exits[node], reserved, new_label, longest
         )
+    for _, preheader in candidates:
+        propagate_copies(preheader)
     flow.tidy(routine)
     remove_dead_code(routine)
     if not routine.returns_twice:
@@ -124,6 +129,8 @@ class _Loop:
                 f"the pipeline for the loop at {self.location} fails its check", "Build with opt=1."
             )
         pipeline.feedback = facts and feedback.report(routine, facts, body, outcome, guarded)
+        if guarded:
+            _keep_test(start[-1].reads[0], next(op for op in ops if op.kind == LOOP))
         if routine.mask_interrupts:
             ops = _masked(ops)
         fast = Node(ops, [self.exit], depth=node.depth - 1)
@@ -151,6 +158,17 @@ class _Loop:
             ops.append(Op("CMPLTU", (count, limit), short := Reg(), None, location))
             ops.append(Op("B", (), None, Guard(short), location))
         return ops
+
+
+def _keep_test(test: Reg, loop: Op) -> None:
+    """If a predicate is to spare, keep the test for a short count, so that the prolog can start under it."""
+    regs, predicates = set(loop.reads + loop.writes), loop.pipeline.predicates()
+    for side in (1, 0):
+        spare = sum(reg.side == side for reg in PREDICATES) - sum(reg.side == side for reg in predicates)
+        if spare and sum(reg.side == side for reg in regs) < len(ALLOCATABLE[side]) - 3:
+            test.side, loop.uses = side, (*loop.uses, test)
+            loop.refresh()
+            return
 
 
 def _expected_trips(trips: Trips, facts: Loop | None) -> tuple[int, int]:
