@@ -1,6 +1,6 @@
 """`place`, and the plan that it returns."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -217,6 +217,7 @@ def find_plan(
     if not search.finished:
         notes.append("the search stopped at its limit on runs, so a slightly better placement may exist")
     best = search.best
+    notes += _squeezed(search.before.run, best.run)
     return Plan(
         best.place,
         best.run,
@@ -226,6 +227,18 @@ def find_plan(
         estimate_double_buffering(best.run),
         notes,
     )
+
+
+def _squeezed(before: Run, after: Run) -> Iterator[str]:
+    """The stack and heap give way to arrays, down to what this call needs."""
+    sizes = {buffer.kind: buffer.size_bytes for buffer in before.memory.buffers}
+    peaks = {"stack": after.memory.stack_peak_bytes or 0, "heap": after.memory.heap_peak_bytes}
+    for buffer in after.memory.buffers:
+        if buffer.kind in peaks and buffer.size_bytes < sizes.get(buffer.kind, 0):
+            yield (
+                f"the {buffer.kind} shrinks to {buffer.size_bytes:,} bytes, of which this call uses "
+                f"{peaks[buffer.kind]:,}; set its size to keep more"
+            )
 
 
 def _element_bytes(arguments: Mapping[str, Any]) -> dict[str, int]:

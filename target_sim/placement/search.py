@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 from target_sim.errors import Error
@@ -18,6 +19,8 @@ MAX_CYCLES = 150_000_000
 MAX_LINKS = 8
 """Each arrangement of the globals is another program, which the simulator has to translate anew."""
 MAX_ROUNDS = 40
+MAX_ENUMERATED = 4
+"""Arrays for which every choice of regions is tried on the C6211."""
 _TRUST = 0.5
 
 Attempt = Callable[[Mapping[str, str]], Run]
@@ -92,6 +95,8 @@ class Search:
         while self._polish():
             pass
         self._simplify()
+        if problem.board.caches:
+            self._try_every_region()
 
     def _place_code(self, keep: Collection[str]) -> None:
         """If code has spilt to external memory, give the fast memory to the functions that run most."""
@@ -196,6 +201,18 @@ class Search:
         small = {item.key for item in self._problem.items if item.linked and item.size_bytes < LARGE_BYTES}
         if idle := (small & self.best.place.keys()) - self.before.place.keys():
             self._adopt_first([{key: text for key, text in self.best.place.items() if key not in idle}])
+
+    def _try_every_region(self) -> None:
+        """Cache misses depend on every address at once, which the model cannot follow. Few arrays need none."""
+        problem = self._problem
+        keys = [item.key for item in problem.items if item.key and item.kind == "argument"]
+        regions = dict.fromkeys(area.region for area in (problem.chip, *problem.external))
+        for choice in product(regions, repeat=len(keys)) if len(keys) <= MAX_ENUMERATED else ():
+            if not self._has_budget():
+                return
+            trial = self._try(self.before.place | dict(zip(keys, choice, strict=True)))
+            if trial and trial.cycles < self.best.cycles:
+                self.best = trial
 
     def _adopt_first(self, places: Iterable[dict[str, str]]) -> None:
         """The first that is no slower."""

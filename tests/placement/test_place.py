@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import product
 
 import numpy as np
 import pytest
@@ -136,6 +137,22 @@ def test_the_c6211_gives_l2_to_what_is_used(dot):
     )
     assert [plan.after.memory.buffer(name).region for name in ("arg0", "arg1")] == ["l2", "l2"]
     assert plan.cycles < plan.before.cycles
+
+
+def test_the_c6211_is_no_worse_than_any_choice_of_regions(dot):
+    program, arguments = ts.build(dot, "c6211"), ("dot", shorts(30_000), shorts(26_000), 3000)
+    choices = product(("sbsram", "sdram"), repeat=2)
+    best = min(program.call(*arguments, place=dict(enumerate(choice))).cycles for choice in choices)
+    assert ts.place(program, *arguments).cycles <= best
+
+
+def test_a_stack_that_gives_way_is_noted(write):
+    source = write("f.asm", "f: STW A4, *B15\n" + DOT.format(load="LDH"))
+    plan = ts.place(source, "f", shorts(16_000), shorts(16_000), 1000)
+    assert plan.cycles == 8 * 1000 + 8
+    assert "the stack shrinks to" in plan.notes[0]
+    roomy = ts.place(ts.build(source, "c6201", stack_bytes=4096), "f", shorts(16_000), shorts(16_000), 1000)
+    assert (roomy.after.memory.buffer("stack").size_bytes, roomy.notes) == (4096, [])
 
 
 def test_the_command_gives_options_that_profile_takes(dot, cli):
