@@ -98,7 +98,8 @@ int perimeter(const uint8_t *restrict in, uint8_t *restrict out, int columns)
     const uint8_t *line = in + columns;
     int count = 0;
     for (int x = 1; x < columns - 1; x++) {
-        int edge = line[x] && !(line[x - 1] && line[x + 1] && line[x - columns] && line[x + columns]);
+        int clear = !line[x - 1] | !line[x + 1] | !line[x - columns] | !line[x + columns];
+        int edge = line[x] && clear;
         out[x] = edge ? line[x] : 0;
         count += edge;
     }

@@ -164,6 +164,9 @@ class _Rewriter:
                 if self.tokens[index - 1].text in ";}" and self.tokens[index + 2].text.strip('" '):
                     cause = "cannot compile assembly at file scope"
                     raise BuildError(cause, token.file, token.line, "Put it in a .asm file.")
+            elif text.strip("_") == "aligned" and self.tokens[index + 1].text in ",)" and self.dsp:
+                if self.tokens[token.partner - 2].text.strip("_") == "attribute":
+                    token.wrap(after="(8)")  # The EABI's largest alignment; Hexagon's is 16.
             elif text in offered and self.is_defined_at(index):
                 taken.add(text)
             elif text == "CSR" and token.depth and text in self.result.control_registers:

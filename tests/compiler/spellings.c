@@ -349,3 +349,15 @@ void histogram_as_plain(const uint8_t *restrict in, uint16_t *restrict counts, i
     ASSUME(n >= 16 && n % 8 == 0);
     for (int i = 0; i < n; i++) counts[in[i]]++;
 }
+
+int perimeter_as_short_circuit(const uint8_t *restrict in, uint8_t *restrict out, int columns)
+{
+    const uint8_t *line = in + columns;
+    int count = 0;
+    for (int x = 1; x < columns - 1; x++) {
+        int edge = line[x] && !(line[x - 1] && line[x + 1] && line[x - columns] && line[x + columns]);
+        out[x] = edge ? line[x] : 0;
+        count += edge;
+    }
+    return count;
+}

@@ -67,7 +67,8 @@ def test_forty_bit_arithmetic(build, opt):
     text = """
         void f(long a, long b, int c, long *out) {
             unsigned long u = a, v = b;
-            long all[] = {u + v, u - v, u * v, a / b, a % b, a >> c, u >> c, u << c, a < b, u < v, -u, (float)a / 4, a + c};
+            long all[] = {u + v, u - v, u * v, a / b, a % b, a >> c, u >> c, u << c,
+                          a < b, u < v, -u, (float)a / 4, a + c};
             for (int i = 0; i < 13; i++) out[i] = all[i];
         }
         long long get(long a, long b, int c, int i) { long out[13]; f(a, b, c, out); return out[i]; }

@@ -59,10 +59,13 @@ def product(spelling, saturating=False):
     return multiply
 
 
-PRODUCTS = dict(
-    entry.split("=")
-    for entry in ["mpy=slsl", "mpyus=ulsl", "mpysu=slul", "mpyu=ulul", "mpyh=shsh", "mpyhus=uhsh", "mpyhsu=shuh", "mpyhu=uhuh", "mpyhl=shsl", "mpyhuls=uhsl", "mpyhslu=shul", "mpyhlu=uhul", "mpylh=slsh", "mpyluhs=ulsh", "mpylshu=sluh", "mpylhu=uluh"]
-)
+# The sign and the half of each operand.
+PRODUCTS = {
+    **{"mpy": "slsl", "mpyus": "ulsl", "mpysu": "slul", "mpyu": "ulul"},
+    **{"mpyh": "shsh", "mpyhus": "uhsh", "mpyhsu": "shuh", "mpyhu": "uhuh"},
+    **{"mpyhl": "shsl", "mpyhuls": "uhsl", "mpyhslu": "shul", "mpyhlu": "uhul"},
+    **{"mpylh": "slsh", "mpyluhs": "ulsh", "mpylshu": "sluh", "mpylhu": "uluh"},
+}
 # By the call, on two words and a 40-bit value. Only the calls with `40 bits` give more than a word.
 DEFINITIONS = {
     **{f"_{name}(a, b)": product(spelling) for name, spelling in PRODUCTS.items()},

@@ -56,7 +56,7 @@ class Builder:
         make, slack = self.make, max(0, align_bytes - STACK_ALIGN_BYTES)
         if fixed and isinstance(size_bytes, int):
             # An array is aligned so that loops can take it a word at a time.
-            align = min(STACK_ALIGN_BYTES, max(align_bytes, 4 if size_bytes > 4 else 1))
+            align = min(STACK_ALIGN_BYTES, max(align_bytes, STACK_ALIGN_BYTES if size_bytes > 4 else 1))
             address = self.address_of(ir.Slot(max(1, size_bytes) + slack, align), align)
         else:
             address = self.machine("ALLOCA", make("ADD", size_bytes, slack))

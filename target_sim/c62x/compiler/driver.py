@@ -28,6 +28,8 @@ _MACROS = (
         f"-D{name}=1"
         for name in ("_TMS320C6X", "_TMS320C6200", "__TMS320C6X__", "_LITTLE_ENDIAN", "__TI_EABI__")
     ),
+    "-U__BIGGEST_ALIGNMENT__",
+    "-D__BIGGEST_ALIGNMENT__=8",
     # The EABI's: a slot is a word, or an aligned doubleword, and anything larger is passed by address.
     "-D__builtin_va_arg(list,type)=(*(__typeof__(type) *)({ char **__l = (char **)&(list), *__p = *__l; "
     "unsigned __n = sizeof(type); int __two = __n > 4 && __n <= 8; if (__two) __p += -(unsigned)__p & 7; "

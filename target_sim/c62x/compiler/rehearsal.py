@@ -13,8 +13,8 @@ from target_sim.c62x.compiler.nodes import Node, Value, walk
 from target_sim.c62x.compiler.replication import Replica
 
 
-def rehearse(replica: Replica) -> float | None:
-    """Cycles a trip, with expected bank stalls; None if it is not pipelined. This uses the replica up."""
+def rehearse(replica: Replica, longest_cycles: int) -> float | None:
+    """Cycles a trip, with expected bank stalls; None if that would be longer. This uses the replica up."""
     graph, loop, make = replica.scratch, replica.loop, replica.make
 
     def operands(node: Node) -> tuple[Value, ...]:
@@ -37,6 +37,6 @@ def rehearse(replica: Replica) -> float | None:
     labels = map(str, count())
     routine = lower(emit(graph, "", may_saturate=True), labels.__next__)
     simplify(routine, 2)
-    pipeline_loops(routine, 2, frame.reserved_registers(routine), labels.__next__)
+    pipeline_loops(routine, 2, frame.reserved_registers(routine), labels.__next__, longest_cycles)
     found = (op.pipeline for op in routine.ops() if op.kind == LOOP)
     return next((pipeline.interval + pipeline.stalls for pipeline in found if pipeline.interval), None)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from math import ceil
 from typing import NamedTuple
 
 from target_sim.c62x.compiler.accesses import Accesses, is_plain
@@ -20,10 +21,12 @@ from target_sim.c62x.compiler.replication import Replica, exits_of
 from target_sim.image import Note
 
 _FACTORS = (2, 3, 4, 8, 16)
-_REHEARSED_OPERATIONS = 60
+_REHEARSED_OPERATIONS = 80
 _MOST_OPERATIONS = 64
 """Beyond this the pipeliner is slow, and runs out of registers."""
 _USUAL_TRIPS, _USUAL_NESTED_TRIPS = 400, 64
+_BANK_RISK_CYCLES = 0.1
+"""For each packet with two accesses, which may meet in a bank however well they are scheduled."""
 _LEFTOVER_CYCLES = 10
 """For the tests round a remainder loop."""
 
@@ -93,22 +96,20 @@ class Unroller:
         best.replica.install()
 
     def choose(self, trials: list[Trial]) -> Trial:
-        """The estimate is a bound. A small loop loses much by missing it, so the pipeliner has the last word."""
+        """The estimate is a bound. A loop loses much by missing it, so the pipeliner has the last word."""
         proven: set[Plan] = set()
         budget = _REHEARSED_OPERATIONS
         while True:
-            best = min(trials, key=lambda trial: trial.cycles)
-            budget -= best.estimate.operations
-            if best.plan in proven or len(trials) == 1 or budget < 0:
+            best, *others = sorted(trials, key=lambda trial: trial.cycles)
+            if best.plan in proven or not others or budget <= 0:
                 return best
-            interval = (
-                rehearse(self.attempt(best.plan).replica)
-                or best.estimate.depth_cycles + 2 * best.estimate.interval_cycles
-            )
+            bound, factor = best.estimate, best.plan.factor
+            budget -= max(bound.operations, _REHEARSED_OPERATIONS // 4)
+            # A longer interval would lose to the next best, even if that missed its own bound a little.
+            longest = ceil(bound.likely_cycles * others[0].cycles / best.cycles * 1.15)
+            interval = rehearse(self.attempt(best.plan).replica, longest) or 2 * longest
             proven.add(best.plan)
-            trials[trials.index(best)] = best._replace(
-                cycles=self.cycles(best.plan.factor, best.estimate, interval)
-            )
+            trials[trials.index(best)] = best._replace(cycles=self.cycles(factor, bound, interval))
 
     def variants(self, basic: Trial) -> list[Trial]:
         trials = [basic]
@@ -157,6 +158,7 @@ class Unroller:
         count = max(
             trips.least, min(trips.most or 1 << 31, _USUAL_NESTED_TRIPS if self.loop.parent else _USUAL_TRIPS)
         )
+        interval_cycles += _BANK_RISK_CYCLES * max(0, bound.accesses - interval_cycles)
         total = count / factor * interval_cycles * (1 + bound.operations / 500) + bound.depth_cycles
         if trips.multiple % factor:
             left = count % factor if trips.least == trips.most else (factor - 1) / 2
