@@ -58,20 +58,25 @@ class Procedure:
         self.random = random = Random(seed)
         self.lines, self.steps, self.labels = [], [], {}
         self.variables = [f"v{i}" for i in range(random.choice([3, 5, 8, 12, 30]))]
-        self.predicates = [f"p{i}" for i in range(random.choice([1, 2, 3, 7]))]
+        self.predicates = [f"p{i}" for i in range(random.choice([1, 2, 3, 4, 7]))]
         self.sizes = {pointer: random.choice([1, 2, 2, 4]) for pointer in "xy"}
         self.guarding, self.wide = random.choice([0, 0.1, 0.4]), random.choice([0, 0, 0.15])
-        self.branching = random.choice([0, 0, 0, 0.08])
+        self.branching = random.choice([0, 0, 0, 0.08, 0.2])
+        self.exit = None
+        """The label after the loop that is being written."""
         self.recent = []
         for name in [*self.variables, *self.predicates, "lo", "hi"]:
             self.compute("MPYH", BINARY["MPYH"], "k", "k", name)
             self.compute("ADD", BINARY["ADD"], name, random.getrandbits(32), name)
         for name in self.predicates:
-            self.compute("AND", BINARY["AND"], name, 4, name)
+            self.compute("AND", BINARY["AND"], name, random.choice([4, 8, 256]), name)
+        if self.branching:
+            self.maze("first")
         for _ in range(random.choice([1, 1, 2])):
             self.nest() if random.random() < 0.3 else self.loop()
         self.compute("SUB", BINARY["SUB"], "x", "y", "total")
-        for name in [*random.sample(self.variables, random.randint(1, len(self.variables))), "lo", "hi"]:
+        names = self.variables + self.predicates * bool(self.branching)
+        for name in [*random.sample(names, random.randint(1, len(names))), "lo", "hi"]:
             self.compute("SHL", SHIFTS["SHL"], "total", 1, "t")
             self.compute("ADD", BINARY["ADD"], "total", "t", "total")
             self.compute("ADD", BINARY["ADD"], "total", name, "total")
@@ -138,7 +143,8 @@ class Procedure:
             if style == "sticky" and random.random() < 0.5:
                 self.compute("SUB", BINARY["SUB"], "c", step, "c")
         top = self.label()
-        self.statements(random.choice([2, 4, 6, 9, 14, 22]))
+        self.exit = f"after{top}"
+        self.statements(random.choice([2, 4, 6, 9, 14, 22, 40]))
         if style == "up":
             self.compute("ADD", BINARY["ADD"], "i", step, "i")
             self.compute("CMPGT", COMPARISONS["CMPGT"], "n", "i", "c")
@@ -150,6 +156,8 @@ class Procedure:
         else:
             self.compute("SUB", BINARY["SUB"], "c", step, "c", guard="c" if style == "sticky" else "")
             self.branch(top, "c")
+        self.label(self.exit)
+        self.exit = None
 
     def source(self):
         return self.random.choice(
@@ -167,7 +175,7 @@ class Procedure:
         random = self.random
         for _ in range(count):
             guard, chance = self.guard() if random.random() < self.guarding else "", random.random()
-            if random.random() < self.branching:
+            if random.random() < self.branching and len(self.steps) < 250:
                 self.detour()
             elif random.random() < self.wide:
                 self.forty_bits(guard)
@@ -196,6 +204,12 @@ class Procedure:
             a, b, dest = self.source(), self.source(), self.dest()
             self.add(f".call {dest} = mix({a}, {b})", lambda s: s.update({dest: (s[a] << 3 ^ s[b]) & M32}))
             return
+        if chance < 0.38 and self.exit:
+            self.branch(self.exit, self.guard())
+            return
+        if chance > 0.8:
+            self.maze(skip)
+            return
         self.branch(skip, self.guard())
         self.statements(self.random.randint(1, 4))
         if chance < 0.6:
@@ -203,6 +217,17 @@ class Procedure:
             self.label(skip)
             self.statements(self.random.randint(1, 4))
         self.label(skip + "end" * (chance < 0.6))
+
+    def maze(self, name):
+        """Short blocks that each may branch to any later one, so that delay slots overlap."""
+        labels = [f"{name}_{index}" for index in range(self.random.randint(3, 6))]
+        branching, self.branching = self.branching, 0
+        for index, label in enumerate(labels):
+            for _ in range(self.random.randint(0, 3)):
+                self.statements(self.random.choice([0, 0, 1, 2]))
+                self.branch(self.random.choice(labels[index:]), self.guard())
+            self.label(label)
+        self.branching = branching
 
     def forty_bits(self, guard):
         name, other = self.random.choice(["ADD", "ADDU", "SAT", "SHR"]), self.source()

@@ -228,12 +228,13 @@ class Timeline:
         pending = [each for each in self.exits if each.taken > cycle]
         safe = max([cycle] + [each.taken for each in pending])
         steps, when = [], max(self.floor, self.ready.get(guard.reg, 0), self.touched.get(guard.reg, 0))
+        when = max([when] + [each.taken for each in self.exits if guard.reg in each.live])
         for each in pending:
             op = move(int(guard.negated), guard.reg, None, each.guard)
             when = max(when, each.known_from)
             while not (place := self.room(op, when, placements(op))):
                 when += 1
-            if guard.reg in each.live or guard.reg is each.guard.reg or when > each.known_until:
+            if guard.reg is each.guard.reg or when > each.known_until:
                 return safe
             steps.append((op, when, place))
             when += 1

@@ -23,7 +23,8 @@ from target_sim.c62x.backend.timeline import crossing, operand_reads, overreads
 from target_sim.c62x.packets import MAX_READS
 
 # Costs, in instructions too many for a packet.
-_REGISTER, _STALL, _LENGTH = 0.25, 0.4, 0.04
+_REGISTER, _LENGTH = 0.25, 0.04
+_STALL, _STALL_ONCE_FITTING = 0.3, 0.8
 _LIFE, _CROWDED_LIFE = 0.012, 0.05
 _HEAT, _COOL = 0.16, 0.004
 _MAX_PUSHED, _MAX_FLIPPED = 25, 5
@@ -91,7 +92,7 @@ class Scheduler:
         self.accesses = sum(1 << _MEMBERS + index for index, op in enumerate(ops) if op.address)
         self.conflicts: dict[tuple[int, int, int], float] = {}
         self._find_movable()
-        self.steps, self.life_cost = 0, _LIFE
+        self.steps, self.life_cost, self.stall_cost = 0, _LIFE, _STALL
         self.times, self.packets = [0] * len(ops), [shapes.EMPTY] * interval
         self.needs = [self._need(index) for index in range(len(ops))]
         self.clashes, self.stalls = [0] * interval, [0.0] * interval
@@ -176,7 +177,7 @@ class Scheduler:
         times = self.times[: self.count]
         return (
             self.trouble()
-            + _STALL * sum(self.stalls)
+            + self.stall_cost * (sum(self.stalls) + self.interval - self.stalls.count(0.0)) / 2
             + self.life_cost * self.pressure.total
             + _LENGTH * (max(times) - min(times))
         )
@@ -357,6 +358,8 @@ class Scheduler:
                 if not stalls:
                     return True
                 best = stalls, self._save(), [reg.side for reg in self.users]
+                self.stall_cost, limit = _STALL_ONCE_FITTING, self.steps + patience
+                cost = self._cost()
             if trouble + stalls < 0.7 * least:
                 least, limit = trouble + stalls, self.steps + patience
             cost = self._step(cost, _HEAT, focused=True)
