@@ -106,8 +106,9 @@ def _library_calls(run: Run) -> Iterator[Item]:
 
 
 def _scheduler(run: Run) -> Iterator[Item]:
+    """The first thing to try for each loop. The rest is listed with the loop."""
     for loop in run.loops:
-        for note in loop.feedback.advice if loop.feedback and not is_library(loop.feedback.file) else ():
+        for note in loop.feedback.advice[:1] if loop.feedback and not is_library(loop.feedback.file) else ():
             place = Location(note.file, note.line or 0) if note.file else loop.location
             yield loop.cycles - sum(loop.stalls.values()) - loop.call_cycles, place, note.text
 

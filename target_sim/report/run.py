@@ -144,11 +144,12 @@ def _loops(run: Run, rows: int, advice: list[Note]) -> list[Block]:
         for loop in shown
     ]
     inner = [loop for loop in shown if loop.innermost or (loop.feedback and loop.feedback.advice)]
-    details = [line for loop in inner[: rows // 2] for line in _loop_details(loop, advice)]
+    # Unrolling an outer loop leaves copies of the inner one, which need describing only once.
+    details = list(dict.fromkeys(filter(None, (_loop_details(loop, advice) for loop in inner))))[: rows // 2]
     return [Table(columns, cells, left=(0, 1, 7)), *([Code("\n".join(["", *details]))] if details else [])]
 
 
-def _loop_details(loop: LoopCost, advised: list[Note]) -> list[str]:
+def _loop_details(loop: LoopCost, advised: list[Note]) -> str:
     busy = ", ".join(f"{unit} {share:.0%}" for unit, share in loop.units.items() if share >= 0.005)
     lines = [f"{_place(loop) or hex(loop.address)}: busy {busy}"] if busy else []
     if feedback := loop.feedback:
@@ -163,7 +164,7 @@ def _loop_details(loop: LoopCost, advised: list[Note]) -> list[str]:
         if uses := ", ".join(f"{unit} {count}" for unit, count in feedback.resources.items() if count):
             lines.append(f"    uses in a trip: {uses}")
         lines += [f"    {note}" for note in feedback.advice if note not in advised]
-    return lines
+    return "\n".join(lines)
 
 
 def memory_table(run: Run, rows: int) -> Table:
