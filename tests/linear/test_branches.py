@@ -37,9 +37,8 @@ def maze(random):
     def fill(statement, here):
         fields = {"a": random.choice(FLAGS), "b": random.choice(FLAGS), "cell": random.randrange(2)}
         fields |= {"here": here << 10, "earlier": random.randint(0, here)}
-        return [
-            each.format(later=random.randint(min(here + 1, count), count), **fields) for each in statement
-        ]
+        fields["later"] = random.randint(min(here + 1, count), count)
+        return [each.format(**fields) for each in statement]
 
     def block(here):
         kinds = [BRANCHES if random.random() < share else others for _ in range(random.randint(1, 4))]
