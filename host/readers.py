@@ -23,6 +23,21 @@ from target_sim.inputs.images import (
 __all__ = ["IMAGE_SUFFIXES", "Images", "Video", "read_image", "write_image"]
 
 
+def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Links are followed, except back up. A broken one is listed, so that reading it names it."""
+    if folder.resolve() in above:
+        return
+    try:
+        paths = list(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot read the folder: {error.strerror}", folder) from None
+    for path in paths:
+        if path.is_dir() and not path.name.startswith("."):
+            yield from _files_under(path, (*above, folder.resolve()))
+        elif path.is_file() or not path.exists():
+            yield path
+
+
 class Images:
     """The images in a folder or a zip, at any depth. Names are relative paths, with 2 before 10."""
 
@@ -30,9 +45,7 @@ class Images:
         self.path = Path(path)
         self._zip = None
         if self.path.is_dir():
-            files = [
-                file.relative_to(self.path).as_posix() for file in self.path.rglob("*") if file.is_file()
-            ]
+            files = [file.relative_to(self.path).as_posix() for file in _files_under(self.path)]
         else:
             try:
                 self._zip = zipfile.ZipFile(self.path)

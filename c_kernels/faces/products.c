@@ -31,6 +31,14 @@ void faces_products(const value *a, int rows, const value *b, int count, int len
 
 #include <ts_copy.h>
 
+/* The C6211's DMA reads SDRAM, and so misses what the CPU has just left in the caches. */
+#ifdef __TS_C6211__
+#include <csl_cache.h>
+#define WRITE_BACK(values, count) CACHE_wbL2((void *)(values), (count) * sizeof(value), CACHE_WAIT)
+#else
+#define WRITE_BACK(values, count) ((void)0)
+#endif
+
 _Alignas(16) value a_tiles[2][BATCH * CHUNK], b_tiles[2][BATCH * CHUNK];
 
 /* Adds the product of each row of a and each row of b to `sums`, whose rows lie `pitch` apart. */
@@ -81,6 +89,7 @@ void faces_products(const value *a, int rows, const value *b, int count, int len
     int pitch = PADDED(count), chunk = LESSER(length, CHUNK);
     int step = BATCH * CHUNK / chunk & ~1; /* rows of b in a tile */
     int a_side = 0, b_side = 0;
+    WRITE_BACK(a, rows * length);
     ts_transfer a_coming = fetch(a_tiles[0], a, rows, chunk, length);
     ts_transfer b_coming = fetch(b_tiles[0], b, LESSER(count, step), chunk, length);
 

@@ -22,6 +22,11 @@ class _Header(msgspec.Struct):
     model: Any
 
 
+def is_model(path: PathName) -> bool:
+    """Of any workload or version."""
+    return zipfile.is_zipfile(path) and zipfile.Path(path, "header.npy").exists()
+
+
 def save_model(path: PathName, model: object, workload: str, version: int = 1) -> None:
     """Replace `path` atomically. `model` is a dataclass of arrays, JSON values and other such dataclasses."""
     arrays: dict[str, Any] = {}

@@ -50,6 +50,19 @@ def test_unreadable_images_are_named(cli, folder):
     assert (status, "Identified 9 images" in out, "s2/cut.png" in err) == (2, True, True)
 
 
+def test_links_and_files_without_an_ending_are_not_passed_over(cli, folder):
+    (folder / "people/s1/1.png").rename(folder / "people/s1/IMG_1")
+    (folder / "people/s3").rename(folder / "elsewhere")
+    (folder / "people/s3").symlink_to(folder / "elsewhere")
+    (folder / "people/s2/lost.png").symlink_to("nowhere")
+    (folder / "people/README").write_text("Three people.")
+    out = cli(
+        "run", "faces", "enrol", folder / "people", "-m", folder / "model", "--skip-unreadable", "--json"
+    )[1]
+    result = json.loads(out)
+    assert (result["faces"], ["lost.png" in problem for problem in result["unreadable"]]) == (9, [True])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -57,6 +70,7 @@ def test_unreadable_images_are_named(cli, folder):
         ("enrol . -m model", "s1.jpg: this image lies beside"),
         ("enrol nowhere -m model", "no such folder"),
         ("enrol people -m model --sigma 0", "sigma must be from 1 to 100"),
+        ("enrol people -m s1.jpg", "s1.jpg: this file is not a model"),
         ("identify s1.jpg -m s2.jpg", "not a target-sim model"),
     ],
 )

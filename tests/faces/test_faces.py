@@ -65,7 +65,7 @@ def test_rungs_equal_the_host_twin_that_scores_them(build):
     assert all(map(np.array_equal, found[:2], twin[:2]))
 
 
-@pytest.mark.parametrize(("board", "shrink"), [("c6201", 3), ("xu4-a7", 4)])
+@pytest.mark.parametrize(("board", "shrink"), [("c6201", 3), ("c6211", 1), ("xu4-a7", 4)])
 def test_boards_train_and_recognise_as_the_host_does(board, shrink):
     method = Method(shrink=shrink)
     results = []

@@ -3,6 +3,7 @@
 pytest tools/benchmarks/test_fixed.py --benchmark-columns=min
 """
 
+import math
 import time
 from functools import partial
 
@@ -19,7 +20,7 @@ OPERATIONS = ["quantize", "requantize", "add", "multiply", "divide", "dot", "mat
 
 def inputs(name, size):
     rng = np.random.default_rng(0)
-    side = 256 if size > 1000 else 10
+    side = math.isqrt(size)
     first, second = {"matmul": [(side, side)] * 2, "convolve": (size, min(64, size // 4))}.get(
         name, (size, size)
     )
@@ -79,15 +80,17 @@ def fxpmath(name, x, y, format, short):
 @pytest.mark.benchmark(timer=time.process_time)
 @pytest.mark.parametrize("library", [ours, apytypes, fxpmath])
 @pytest.mark.parametrize("name", OPERATIONS)
-@pytest.mark.parametrize(("notation", "size"), [("Q1.15", 10**6), ("Q1.15", 100), ("Q8.24", 10**6)])
+@pytest.mark.parametrize(
+    ("notation", "size"), [("Q1.15", 100), ("Q1.15", 10**6), ("Q1.15", 10**7), ("Q8.24", 10**6)]
+)
 def test_operation(benchmark, library, name, notation, size):
     format = fixed.Format.parse(notation)
-    if library is fxpmath and format.bits > 16:
-        pytest.skip("fxpmath takes minutes at this width")
+    if (library is fxpmath and (format.bits > 16 or size > 10**6)) or (name == "matmul" and size > 10**6):
+        pytest.skip("takes minutes")
     short = fixed.Format(format.bits // 2, format.fraction_bits // 2)
     operation = library(name, *inputs(name, size), format, short)
     benchmark.group = f"{name}, {notation}, {size} elements"
     if library is fxpmath and size > 100:
         benchmark.pedantic(operation, rounds=1)
     else:
-        benchmark.pedantic(operation, rounds=7, warmup_rounds=1, iterations=1 if size > 100 else 20)
+        benchmark.pedantic(operation, rounds=5, warmup_rounds=1, iterations=1 if size > 100 else 20)

@@ -107,6 +107,8 @@ class Recogniser:
             if build.memory == "sdram":
                 linked |= dict.fromkeys([".const", "stack"], "sdram")
                 self.place |= dict.fromkeys(["method", "gallery", "work", "nearest", "distances"], "sdram")
+        elif "l2" in board.regions:
+            linked = {".text": "sdram"} | dict.fromkeys(["a_tiles", "b_tiles"] * build.uses_dma, "l2")
         self.program = build_program(
             sources, board, build.opt if dsp else 2, dict.fromkeys(defines), place=linked
         )

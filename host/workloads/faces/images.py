@@ -1,5 +1,6 @@
 """Face images: the user's own, the ORL set, and generated ones for timing."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -14,7 +15,7 @@ from target_sim.errors import InputError
 
 NAMED = 20
 """Unreadable files that one error lists."""
-_NO_PICTURES = ("", ".txt", ".md", ".csv", ".json", ".db", ".ini")
+_NO_PICTURES = re.compile(r"(^|/)(readme|licen[cs]e|copying)$|\.(txt|md|csv|json|db|ini)$", re.IGNORECASE)
 
 
 class Faces(NamedTuple):
@@ -47,7 +48,7 @@ def read_faces(paths: Iterable[Path], limit: int | None = None) -> Faces:
         if path.is_dir() or path.suffix.lower() == ".zip":
             found = Images(path)
             # A picture in an unusual format is tried too, so that it is either read or named.
-            others = [name for name in found.others if PurePosixPath(name).suffix.lower() not in _NO_PICTURES]
+            others = [name for name in found.others if not _NO_PICTURES.search(name)]
             if not found.names + others:
                 raise InputError("there are no images here", path)
             readers |= {f"{path.as_posix()}/{n}": partial(found.read, n, True) for n in found.names + others}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from host.workloads.faces.builds import BEST, Recogniser
 from host.workloads.faces.images import read_faces, refuse_unreadable
 from host.workloads.faces.model import MAX_FACES, Method, Model
-from host.workloads.model_files import load_model, save_model
+from host.workloads.model_files import is_model, load_model, save_model
 from target_sim.boards import BoardLike
 from target_sim.errors import InputError
 from target_sim.report.document import Bullets, Document, Reportable, Section, Table
@@ -28,8 +28,8 @@ def _time(runs: list[Run]) -> dict[str, Any]:
 
 
 def _took(time: dict[str, Any]) -> str:
-    cost = f"{format_seconds(time['seconds'])} ({time['cycles']:,} cycles)" if time["cycles"] else "no timing"
-    return f"on {time['board']}: {cost}"
+    cost = f" in {format_seconds(time['seconds'])} ({time['cycles']:,} cycles)" if time["cycles"] else ""
+    return f"on {time['board']}{cost}"
 
 
 def _unreadable(problems: list[str]) -> list[Section]:
@@ -94,6 +94,10 @@ def enrol(
     """Trains on a folder or zip that has a folder for each person, and saves the model at `path`."""
     if not source.exists():
         raise InputError("no such folder or zip", source)
+    if path.is_file() and path.stat().st_size and not is_model(path):
+        raise InputError(
+            "this file is not a model, and would be lost", path, fix="Give the model another name."
+        )
     faces = read_faces([source], MAX_FACES)
     if not skip_unreadable:
         refuse_unreadable(faces, "Remove them, or pass --skip-unreadable.")
