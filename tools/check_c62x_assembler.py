@@ -138,7 +138,8 @@ def compare_disassembly(words: list[int], folder: Path) -> list[str]:
 
 
 def _compare_compiled(c_files: tuple[Path, ...], folder: Path) -> list[str]:
-    files, words, differences = 0, 0, []
+    files = words = 0
+    differences: list[str] = []
     for path in c_files:
         source = folder / f"{path.stem}.s"
         command = ["tic6x-elf-gcc", "-O2", "-g", "-w", "-S", "-ffreestanding", str(path), "-o", str(source)]

@@ -59,7 +59,7 @@ def mutations(generator: random.Random, suffix: str) -> Iterator[str]:
         tokens = list(generator.choices(seeds, [len(seed) ** 0.5 for seed in seeds])[0])
         for _ in range(generator.randint(1, 3)):
             start, other = generator.randrange(len(tokens) + 1), generator.randrange(len(tokens) + 1)
-            changes = ([], [generator.choice(words)], [generator.choice(_ODD)], tokens[other : other + 6])
+            changes = [[], [generator.choice(words)], [generator.choice(_ODD)], tokens[other : other + 6]]
             tokens[start : start + generator.randint(0, 2)] = generator.choice(changes)
         yield "".join(tokens)
 

@@ -158,5 +158,10 @@ def test_the_listing_has_addresses_words_labels_and_lines(write, cli):
 
 
 def test_doubtful_lines_get_a_note(build):
-    image = build(f_asm="f: MVK 0xFFFF, A1\n ADD .L1 A1, B1, A2\n .data\n .byte 300\n").image
-    assert [(note.line, note.text.split()[0]) for note in image.notes] == [(1, "MVK"), (2, "an"), (4, "300")]
+    image = build(f_asm="f: MVK 0xFFFF, A1\n ADD .L1 A1, B1, A2\n .data\n .byte 300\n .half 0.5\n").image
+    assert [(note.line, note.text.split()[0]) for note in image.notes] == [
+        (1, "MVK"),
+        (2, "an"),
+        (4, "300"),
+        (5, ".half"),
+    ]

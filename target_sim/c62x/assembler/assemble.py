@@ -7,6 +7,7 @@ from target_sim.c62x.assembler.directives import MAX_DATA_BYTES, Collector
 from target_sim.c62x.assembler.sections import Data, Packet, Section, Slot
 from target_sim.c62x.assembler.selection import Choices, assign_units, select
 from target_sim.c62x.assembler.source import Reader
+from target_sim.c62x.assembler.syntax import Statement
 from target_sim.c62x.instruction import encode
 from target_sim.c62x.isa import FETCH_PACKET_BYTES, zext
 from target_sim.c62x.objects import Compiled, Expression, Fixup, InputSection, Module
@@ -58,6 +59,9 @@ class _Encoder:
             source=source,
         )
 
+    def _note(self, text: str, statement: Statement) -> None:
+        self._collector.reader.notes.append(Note(text, statement.file, statement.line))
+
     def _evaluate(self, text: str) -> int | Expression:
         value = self._symbols.resolve(self._collector.parse(text))
         return value if isinstance(value, tuple) else expressions.as_integer(value)
@@ -105,13 +109,13 @@ class _Encoder:
             if isinstance(value, tuple):
                 result.fixups.append(Fixup(data.offset, "data", data.size_bytes, value, location))
                 return bytes(data.size_bytes)
-            value = expressions.as_integer(value)
+            exact, value = value, expressions.as_integer(value)
         except BuildError as error:
             raise statement.locate(error) from None
+        if value != exact:
+            self._note(f"{statement.mnemonic} drops the fraction of a real number", statement)
         if not -(1 << bits - 1) <= value < 1 << bits:
-            self._collector.reader.notes.append(
-                Note(f"{value} is cut to {bits} bits", statement.file, statement.line)
-            )
+            self._note(f"{value} is cut to {bits} bits", statement)
         return zext(value, bits).to_bytes(data.size_bytes, "little")
 
     def _select(self, slot: Slot, packet: Packet, following: list[Slot]) -> Choices:
@@ -134,7 +138,7 @@ class _Encoder:
             except BuildError as error:
                 raise statement.locate(error) from None
         if note := self._choices[key].note:
-            self._collector.reader.notes.append(Note(note, statement.file, statement.line))
+            self._note(note, statement)
         return self._choices[key]
 
     def _packet(self, packet: Packet, following: list[Slot], result: InputSection) -> bytes:

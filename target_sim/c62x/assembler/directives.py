@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from target_sim.c62x.assembler import expressions, structures
+from target_sim.c62x.assembler.mnemonics import MNEMONICS
 from target_sim.c62x.assembler.operands import require_register
 from target_sim.c62x.assembler.sections import Data, Section
 from target_sim.c62x.assembler.source import Reader
@@ -106,6 +107,10 @@ class Collector:
                 raise BuildError(
                     f"unknown directive '{word}'", fix=suggest(word, [*_HANDLERS, ".include", ".asg"])
                 )
+        elif word not in MNEMONICS and f".{word.lower()}" in (*_HANDLERS, ".equ", ".include"):
+            raise BuildError(
+                f"unknown instruction '{word}'", fix=f"A directive starts with a dot: .{word.lower()}"
+            )
         elif word:
             self._instruction(statement)
 

@@ -4,7 +4,7 @@ from target_sim.c62x.isa import BY_MNEMONIC
 
 BRANCHES = ("B", "CALL", "RET", "CALLRET")
 
-PSEUDO = {
+PSEUDO: dict[str, dict[str, tuple[str, ...]]] = {
     "MV": {"L": ("OR 0 s d", "ADD 0 s d"), "S": ("OR 0 s d",), "D": ("ADD s 0 d",)},
     "NEG": {"L": ("SUB 0 s d",), "S": ("SUB 0 s d",)},
     "NOT": {"L": ("XOR -1 s d",), "S": ("XOR -1 s d",)},

@@ -32,7 +32,9 @@ def require_register(text: str) -> int:
         return number
     if re.fullmatch(r"[AB](1[6-9]|2\d|3[01])", text, re.I):
         raise BuildError(f"{text} is a C64x register", fix="The C62x has A0 to A15 and B0 to B15.")
-    raise BuildError(f"'{text}' is not a register", fix="The C62x has A0 to A15 and B0 to B15.")
+    usual = {"FP": "A15", "DP": "B14", "SP": "B15"}.get(text.upper())
+    fix = f"Name it first: .asg {usual}, {text}" if usual else "The C62x has A0 to A15 and B0 to B15."
+    raise BuildError(f"'{text}' is not a register", fix=fix)
 
 
 def parse_pair(text: str) -> int:

@@ -101,7 +101,7 @@ def select(statement: Statement, evaluate: Evaluate) -> Choices:
         if form.operands and form.operands[0].type == "label" and not side:
             found[(".S2",)] = instruction._replace(side=1)
     if not found:
-        raise _explain(statement, name, letter, failures)
+        raise _explain(statement, name, letter, arguments, failures)
     instructions = list(found.values())
     if side and not cross and instructions[0].cross:
         note = f"an operand is in the other register file, so this is assembled as .{statement.unit}X"
@@ -150,7 +150,7 @@ def _argument(mnemonic: str, text: str, evaluate: Evaluate) -> _Argument:
         return _Argument("control", _CONTROLS[name], name)
     if mnemonic == "MVC" and (core := LATER_CONTROLS.get(name)):
         raise BuildError(f"{name} is a {core} control register, which the C62x does not have")
-    value = evaluate(text)
+    value = evaluate(text.removeprefix("#"))
     if not isinstance(value, int):
         return _Argument("symbol", 0, text, value)
     if not -(1 << 31) <= value < 1 << 32:
@@ -337,7 +337,13 @@ def _check_side(instruction: Instruction, statement: Statement) -> None:
     raise _Mismatch(5, cause, f"Use {instruction.unit}.")
 
 
-def _explain(statement: Statement, name: str, letter: str, failures: Sequence[_Mismatch]) -> BuildError:
+def _explain(
+    statement: Statement,
+    name: str,
+    letter: str,
+    arguments: Sequence[_Argument],
+    failures: Sequence[_Mismatch],
+) -> BuildError:
     written = statement.mnemonic
     if not failures:
         units = sorted(PSEUDO.get(name) or {form.unit for form in isa.BY_MNEMONIC[name]})
@@ -349,6 +355,11 @@ def _explain(statement: Statement, name: str, letter: str, failures: Sequence[_M
     for text in statement.operands:
         if re.fullmatch(r"[AB]\d+", text, re.I):
             require_register(text)
+    if unknown := next((each.text for each in arguments if each.type == "symbol"), None):
+        return BuildError(
+            f"'{unknown}' is neither a register nor a constant of this file, as {written} needs",
+            fix="Name a register with .asg, or load an address with MVKL and MVKH.",
+        )
     words = {"long": "pair", "far": "address", "control": "control register"}
     shapes = dict.fromkeys(
         ", ".join(words.get(operand.type, operand.type) for operand in form.operands)

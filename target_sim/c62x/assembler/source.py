@@ -55,6 +55,8 @@ class _Condition(NamedTuple):
     active: bool
     settled: bool
     """Whether an arm has been taken, or the whole block is skipped."""
+    last: bool
+    """Whether this is the `.else`."""
 
 
 class Reader:
@@ -163,7 +165,13 @@ class Reader:
         elif not conditions:
             raise BuildError(f"{word} has no .if")
         else:
-            start, _, settled = conditions.pop()
+            start, _, settled, last = conditions.pop()
+            if last and word != ".endif":
+                raise BuildError(
+                    f"{word} follows .else", fix=f"Look for a missing .endif after line {start.line}."
+                )
+        if word == ".else" and rest:
+            raise BuildError(f".else takes no condition, but has '{rest}'", fix="Write .elseif as one word.")
         if word == ".endif":
             return
         if settled or word == ".else":
@@ -172,10 +180,11 @@ class Reader:
             active = self._is_defined(rest) == (word == ".ifdef")
         else:
             active = bool(self.constant(self._expand(rest)))
-        conditions.append(_Condition(start, active, settled or active))
+        conditions.append(_Condition(start, active, settled or active, word == ".else"))
 
     def _body(self, remaining: Iterator[_Line], opener: str) -> list[_Line]:
-        body, depth = [], 1
+        body: list[_Line] = []
+        depth = 1
         for line in remaining:
             fields = syntax.split_fields(line.text)
             word = fields.word.lower()

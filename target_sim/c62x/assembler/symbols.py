@@ -54,7 +54,8 @@ class SymbolTable:
         raise Unresolved(name)
 
     def _written_out(self, expression: Expression) -> Expression:
-        waiting, done = list(reversed(expression)), []
+        waiting = list(reversed(expression))
+        done: list[int | float | str] = []
         for _ in range(MAX_TERMS + len(expression)):
             item = waiting.pop()
             if item in self.constants:

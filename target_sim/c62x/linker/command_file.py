@@ -389,7 +389,12 @@ class _Parser:
             start, end = f".L{name}$start", f".L{name}$end"
             rule.contents.insert(0, Hole(start))
             after.append(Hole(end))
-            values = {"start": (start,), "end": (end,), "size": (end, start, "-"), "table": (0,)}
+            values: dict[str, Expression] = {
+                "start": (start,),
+                "end": (end,),
+                "size": (end, start, "-"),
+                "table": (0,),
+            }
             self._script.symbols[name] = values[word.rpartition("_")[2]]
 
     def _input(self) -> list[Pattern | Hole]:

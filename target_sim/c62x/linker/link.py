@@ -79,7 +79,8 @@ class _Linker:
     def _own_sections(self) -> tuple[Unit, dict[tuple[int, int], Piece]]:
         """The stack and heap where a command file has a say, and the labels and gaps that it makes."""
         script = self._script
-        sections, definitions, keys = [], {}, []
+        sections: list[InputSection] = []
+        definitions, keys = {}, []
         for number, rule in enumerate(script.rules):
             for index, item in enumerate(rule.contents):
                 if isinstance(item, Hole):

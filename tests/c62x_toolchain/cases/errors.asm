@@ -111,6 +111,22 @@ bad     .macro
         .if later                   ; error: 'later' is not a known constant
         .endif
 later   .set 1
+;;; an else with a condition
+        .if 0
+        .else if 0                  ; error: .else takes no condition
+        .endif
+;;; a second else
+        .if 1
+        .else
+        .else                       ; error: .else follows .else
+        .endif
+;;; a directive without its dot
+N       equ 4                       ; error: starts with a dot: .equ
+;;; a stack pointer that was never named
+        LDW *+SP[1], A1             ; error: .asg B15, SP
+;;; a name in the wrong case
+        .asg A4, Sum
+        MV sum, A5                  ; error: 'sum' is neither a register nor a constant
 ;;; a condition that never ends
         .if 1                       ; error: .if has no .endif
 ;;; a macro that never ends

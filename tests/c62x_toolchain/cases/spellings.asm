@@ -12,6 +12,8 @@ sub     NOP                         ; => NOP 1
 NOP                                 ; => NOP 1
         /* 1 */ NOP 2 // two        ; => NOP 2
         * indented
+        .file 1 "dot.c"
+        MVK #5, A1                  ; => MVK .S1 5, A1
 zero[B0] ZERO .S1 A1                ; => [B0] MVK .S1 0, A1
 
 ;;; units that are left out or half given
