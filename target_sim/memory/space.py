@@ -10,6 +10,8 @@ from target_sim.engine import Span
 from target_sim.errors import ArgumentError, suggest
 
 ALIGN_BYTES = 8
+_NULL_BYTES = 32
+"""Never free for a kernel to use, so that a write through a null pointer is caught where RAM starts at 0."""
 
 
 class Place(NamedTuple):
@@ -108,12 +110,13 @@ class Space:
             return []
         arguments = [span.address for span in spans if span.kind == "argument"]
         return [
-            Span(f"free {name}", start, end - start, True, "free")
+            Span(f"free {name}", max(start, _NULL_BYTES), end - max(start, _NULL_BYTES), True, "free")
             for name, region in self._board.regions.items()
             if region.data
             and not region.within
             and not any(region.address <= a < region.end for a in arguments)
             for start, end in self._gaps(region, self._board.layout.guard_bytes)
+            if end > _NULL_BYTES
         ]
 
     def _gaps(self, region: Region, guard_bytes: int) -> Iterator[tuple[int, int]]:

@@ -98,6 +98,10 @@ def test_l2_that_becomes_cache_is_no_longer_ram(build, failure):
     )
 
 
+def test_a_write_through_a_null_pointer_is_caught_though_l2_starts_there(build, failure):
+    assert "<STW A5, *A5>: 4-byte write out of bounds, at 0x0" in failure(build(" STW A5, *A5"))
+
+
 def test_qdma_takes_a_tile(build, both_paths):
     image, tile = DATA.reshape(32, 64), np.zeros((4, 8), np.int32)
     program = build(quick(3 << 16 | 8, COPY | TWO_D_SOURCE, index=56 * 4 << 16) + wait())

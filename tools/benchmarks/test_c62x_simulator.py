@@ -4,6 +4,7 @@ pytest tools/benchmarks/test_c62x_simulator.py -s --benchmark-columns=min
 """
 
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,81 +38,68 @@ nothing: B B3
  NOP 5
 """
 
-C = """
-#include <ts_copy.h>
-
-void sort(int *x, int n) {
-    for (int gap = n / 2; gap; gap /= 2)
-        for (int i = gap; i < n; i++) {
-            int value = x[i], j = i;
-            for (; j >= gap && x[j - gap] > value; j -= gap) x[j] = x[j - gap];
-            x[j] = value;
-        }
-}
-
-float norm(const float *x, int n) {
-    float sum = 0;
-    for (int i = 0; i < n; i++) sum += x[i] * x[i];
-    return sum;
-}
-
-void smooth(const unsigned char *restrict x, unsigned char *restrict y, int n) {
-    for (int i = 0; i < n - 2; i++) y[i] = (x[i] + 2 * x[i + 1] + x[i + 2]) >> 2;
-}
-"""
+KINDS = ["fir", "sobel", "mix", "hadamard", "sort", "bytecode", "floats", "text", "double_buffering"]
+SDRAM = {"x": "sdram", "y": "sdram"}
+WORDS = np.random.default_rng(0).integers(-(2**31), 2**31, 4096, np.int32)
 
 
-@pytest.fixture(scope="module")
-def build(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kernels")
-    (folder / "kernels.asm").write_text(ASSEMBLY)
-    (folder / "kernels.c").write_text(C)
-    return lambda suffix, board="c6201": ts.build(folder / f"kernels{suffix}", board=board)
+@pytest.fixture
+def assembled(tmp_path):
+    (tmp_path / "kernels.asm").write_text(ASSEMBLY)
+    return lambda board="c6201": ts.build(tmp_path / "kernels.asm", board=board)
+
+
+def compiled(board):
+    return ts.build(Path(__file__).with_name("c62x_simulator.c"), board=board, stack_bytes=16384)
 
 
 def measure(benchmark, call):
-    """The first call includes decoding and translation."""
-    started = time.process_time()
-    cycles = call().cycles
-    first = time.process_time() - started
+    """The first three calls include decoding and translation."""
+    early = []
+    for _ in range(3):
+        started = time.process_time()
+        cycles = call().cycles
+        early.append(f"{time.process_time() - started:.2f}")
     benchmark(lambda: call().stalls)
-    rate = benchmark.extra_info["cycles_a_second"] = cycles / benchmark.stats["min"]
-    print(f"\n{benchmark.name}: {cycles:,} cycles, {rate / 1e6:.0f} M a second; first call {first:.2f} s")
+    rate = benchmark.extra_info["cycles_a_second"] = cycles / benchmark.stats["median"]
+    print(
+        f"\n{benchmark.name}: {cycles:,} cycles, {rate / 1e6:.0f} M a second; first calls {', '.join(early)} s"
+    )
 
 
 @pytest.mark.parametrize(
     ("board", "a", "b", "repeats"),
     [
-        ("c6201", "idram0", "idram1", 10_000),
-        ("c6201", "idram0", "idram0", 10_000),
         ("c6201", "idram0", "idram1", 500),
-        ("c6201", "sdram", "sbsram", 1000),
-        ("c6211", "l2", "l2", 5000),
-        ("c6211", "sdram", "sdram", 5000),
+        ("c6201", "idram0", "idram1", 10_000),
+        ("c6201", "idram0", "idram0", 5000),
+        ("c6201", "sdram", "sbsram", 300),
+        ("c6211", "l2", "l2", 2000),
     ],
 )
-def test_pipelined_loop(benchmark, build, board, a, b, repeats):
-    program, x = build(".asm", board), np.ones((2, 4096), np.int16)
-    x, y = x[0].copy(), x[1].copy()
+def test_pipelined_loop(benchmark, assembled, board, a, b, repeats):
+    program, x, y = assembled(board), WORDS.copy(), WORDS.copy()
     measure(benchmark, lambda: program.call("dot", x, y, 2000, repeats, place={0: a, 1: b}))
 
 
 @pytest.mark.parametrize(
-    ("board", "place"),
-    [("c6201", {}), ("c6201", {"x": "sdram"}), ("c6201", {"sort": "sdram"}), ("c6211", {"x": "sdram"})],
+    ("kind", "board", "place", "cycles"),
+    [
+        *((kind, "c6201", {}, 10**6) for kind in KINDS),
+        *((kind, "c6201", {}, 10**7) for kind in ("fir", "sobel", "mix")),
+        ("sort", "c6201", SDRAM, 10**6),
+        ("sobel", "c6201", SDRAM, 10**6),
+        *((kind, "c6211", {}, 10**6) for kind in ("sobel", "sort", "double_buffering")),
+    ],
     ids=str,
 )
-def test_branchy_code(benchmark, build, board, place):
-    program, x = build(".c", board), np.random.default_rng(0).integers(0, 1 << 30, 10_000, np.int32)
-    measure(benchmark, lambda: program.call("sort", x.copy(), len(x), place=place))
+def test_compiled(benchmark, kind, board, place, cycles):
+    """As many rounds as come nearest to `cycles`."""
+    place, result = SDRAM if kind == "double_buffering" else place, WORDS * 0
+    rounds = max(1, round(cycles / compiled(board).call(kind, WORDS, result, 1, place=place).cycles))
+    program = compiled(board)
+    measure(benchmark, lambda: program.call(kind, WORDS, result, rounds, place=place))
 
 
-@pytest.mark.parametrize("size", [8000, 200_000])
-def test_software_floats(benchmark, build, size):
-    program, x = build(".c"), np.random.default_rng(0).random(size, np.float32)
-    measure(benchmark, lambda: program.call("norm", x, size))
-
-
-def test_trivial_call(benchmark, build):
-    program = build(".asm")
-    benchmark(program.call, "nothing", 1)
+def test_trivial_call(benchmark, assembled):
+    benchmark(assembled().call, "nothing", 1)

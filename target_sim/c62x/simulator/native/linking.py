@@ -1,7 +1,6 @@
 """Compiles IR for this machine and loads the result."""
 
 import ctypes
-import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
@@ -21,7 +20,6 @@ declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 !0 = !{!"branch_weights", i32 1, i32 1000}
 !1 = !{!"branch_weights", i32 1000, i32 1}
 """
-_serial = itertools.count()
 
 
 class Effort(IntEnum):
@@ -44,11 +42,6 @@ def _machine(effort: Effort) -> Any:
     target = llvm.Target.from_triple(triple)
     # The linker may put the sections of one object more than 2 GiB apart.
     return target.create_target_machine(cpu, features, opt=int(effort), reloc="static", codemodel="large")
-
-
-@cache
-def _linker() -> Any:
-    return llvm.create_lljit_compiler(_machine(Effort.QUICK))
 
 
 def compile_ir(parts: Iterable[str], effort: Effort) -> bytes:
@@ -74,7 +67,8 @@ def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> Any
         library.export_symbol(name)
     for name, address in imports.items():
         library.import_symbol(name, address)
-    return library.link(_linker(), f"simulator{next(_serial)}")
+    # A linker never frees all that it knows of a library, so each library has its own.
+    return library.link(llvm.create_lljit_compiler(_machine(Effort.QUICK)), "simulator")
 
 
 class Library:
