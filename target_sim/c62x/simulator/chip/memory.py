@@ -28,7 +28,6 @@ from target_sim.c62x.simulator.native.subset import (
     below,
     inline,
     lowest_bit,
-    outline,
     poke,
     rarely,
     rotate_right,
@@ -122,7 +121,6 @@ def _access_calmly(s: State, op: Op, address: int, size_bytes: int, now: int) ->
     return address + op.window.host
 
 
-@outline
 def _access_in_turn(s: State, op: Op, address: int, value: int, late_cycles: int) -> int:
     window = op.window
     unknown = not covers(window, address, op.size_bytes) or address & op.size_bytes - 1

@@ -23,11 +23,13 @@ declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
 
 class Effort(IntEnum):
-    """How hard LLVM works on the code. Each level takes about three times as long as the one before."""
+    """How hard LLVM works on the code."""
 
     QUICK = 0
     REGISTERS = 1
+    """It allocates registers well, which takes three times as long."""
     FULL = 2
+    """It also simplifies the IR."""
 
 
 @cache
@@ -41,7 +43,9 @@ def _machine(effort: Effort) -> Any:
     triple, cpu, features = _host()
     target = llvm.Target.from_triple(triple)
     # The linker may put the sections of one object more than 2 GiB apart.
-    return target.create_target_machine(cpu, features, opt=int(effort), reloc="static", codemodel="large")
+    return target.create_target_machine(
+        cpu, features, opt=min(int(effort), 1), reloc="static", codemodel="large"
+    )
 
 
 def compile_ir(parts: Iterable[str], effort: Effort) -> bytes:
@@ -54,9 +58,14 @@ def compile_ir(parts: Iterable[str], effort: Effort) -> bytes:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         if effort is Effort.FULL:
-            options = llvm.create_pipeline_tuning_options(speed_level=1)
-            builder = llvm.create_pass_builder(machine, options)
-            builder.getModulePassManager().run(module, builder)
+            # LLVM's standard pipelines take ten times as long, for code that is no faster.
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_simplify_cfg_pass()
+            passes.add_instruction_combine_pass()
+            passes.add_jump_threading_pass()
+            passes.add_simplify_cfg_pass()
+            passes.add_tail_call_elimination_pass()
+            passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         return machine.emit_object(module)
 
 

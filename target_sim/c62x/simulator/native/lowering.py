@@ -92,9 +92,7 @@ def define(function: Callable[..., Any]) -> tuple[str, dict[Callable[..., Any], 
     kinds = _record_types(function).items()
     result = lowering.expand(function, [Place(f"%{n}", 0, k) if k else Word(f"%{n}") for n, k in kinds])
     lowering.builder.end(f"ret i64 {lowering.builder.word(result)}")
-    return lowering.builder.text(
-        prototype(function) + " noinline" * (function in subset.OUTLINED)
-    ), lowering.called
+    return lowering.builder.text(prototype(function)), lowering.called
 
 
 class Lowering:

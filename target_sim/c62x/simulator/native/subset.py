@@ -20,18 +20,11 @@ Fixed = Annotated[int, FIXED]
 """A field that translated code may take as a constant."""
 
 INLINED: set[Callable[..., Any]] = set()
-OUTLINED: set[Callable[..., Any]] = set()
 
 
 def inline(function: Function) -> Function:
     """Expand the function wherever it is called, so that constant arguments fold."""
     INLINED.add(function)
-    return function
-
-
-def outline(function: Function) -> Function:
-    """Never expand the function, so that its caller stays small and quick."""
-    OUTLINED.add(function)
     return function
 
 
