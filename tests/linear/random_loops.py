@@ -64,7 +64,10 @@ class Procedure:
         self.branching = random.choice([0, 0, 0, 0.08, 0.2])
         self.exit = None
         """The label after the loop that is being written."""
+        self.striding = random.choice([0, 0, 0, 0.12])
         self.recent = []
+        self.compute("AND", BINARY["AND"], "k", 12, "step")
+        self.compute("SUB", BINARY["SUB"], "step", 4, "step")
         for name in [*self.variables, *self.predicates, "lo", "hi"]:
             self.compute("MPYH", BINARY["MPYH"], "k", "k", name)
             self.compute("ADD", BINARY["ADD"], name, random.getrandbits(32), name)
@@ -83,7 +86,9 @@ class Procedure:
 
     @property
     def text(self):
-        names = ", ".join([*self.variables, *self.predicates, "hi:lo", "total", "t", "c", "i", "outer"])
+        names = ", ".join(
+            [*self.variables, *self.predicates, "hi:lo", "total", "t", "c", "i", "outer", "step"]
+        )
         body = "\n".join(self.lines)
         return f"  .global f\nf: .cproc x, y, n, k\n  .reg {names}\n{body}\n  .return total\n  .endproc\n{HELPER}"
 
@@ -179,6 +184,8 @@ class Procedure:
                 self.detour()
             elif random.random() < self.wide:
                 self.forty_bits(guard)
+            elif random.random() < self.striding:
+                self.stride()
             elif chance < 0.33:
                 self.access(guard)
             elif chance < 0.43:
@@ -217,6 +224,11 @@ class Procedure:
             self.label(skip)
             self.statements(self.random.randint(1, 4))
         self.label(skip + "end" * (chance < 0.6))
+
+    def stride(self):
+        """By -4, 0, 4 or 8 bytes, or twice that."""
+        pointer, name = self.random.choice("xy"), self.random.choice(["ADD", "SUB", "ADDAH"])
+        self.compute(name, BINARY[name], pointer, "step", pointer)
 
     def maze(self, name):
         """Short blocks that each may branch to any later one, so that delay slots overlap."""
@@ -257,10 +269,12 @@ class Procedure:
         pattern = random.choice(
             ["*{p}++[{n}]"] * 4 + ["*+{p}[{n}]", "*-{p}[{n}]", "*--{p}[{n}]", "*++{p}[{n}]"]
         )
+        if self.striding:
+            pattern = random.choice(["*+{p}[{n}]", "*-{p}[{n}]"])
         count = (
             random.choice([1, 1, 1, 2, 3])
             if "++" in pattern or "--" in pattern
-            else random.choice([0, 1, 2, 30, 40])
+            else random.choice([0, 0, 1] if self.striding else [0, 1, 2, 30, 40])
         )
         data, place = self.dest() if loading else self.source(), pattern.format(p=pointer, n=count)
 

@@ -239,3 +239,29 @@ int wrong(short *x, int expected)
     )
     x = samples(20)
     assert program.call("wrong", x, int(x.astype(np.int64) @ x)).result == 0
+
+
+@pytest.mark.parametrize("stride", [0, 1, 2, 3, -1, -2, -5])
+def test_a_walk_in_place_tests_its_stride(linear, stride):
+    program = linear("""
+rotate: .cproc p, stride, count
+        .reg   a, b, c
+next:   LDH    *p, a
+        LDH    *+p[1], b
+        ADD    a, b, c
+        STH    c, *p
+        STH    a, *+p[1]
+        ADDAH  p, stride, p
+        SUB    count, 1, count
+[count] B      next
+        .endproc
+""")
+    (loop,) = program.image.loops
+    assert loop.interval_cycles <= 3
+    assert "below 4 bytes" in advice(loop)
+    data = samples(200) >> 8
+    expected = data.copy()
+    for at in (100 + stride * i for i in range(12)):
+        expected[at : at + 2] = expected[at] + expected[at + 1], expected[at]
+    program.call("rotate", data[100:], stride, 12, data)
+    assert data.tolist() == expected.tolist()

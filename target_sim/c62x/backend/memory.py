@@ -8,10 +8,16 @@ from target_sim.c62x.backend.code import STORE, Op, Routine
 from target_sim.c62x.backend.ir import Reg, Slot, Source, Symbol
 
 BANK_BYTES, BANKS = 2, 4
+_LIKELY = 0.875
 
 Value = tuple[Hashable, int]
 """A root plus a constant. The root is None for a number, a symbol's name, a slot, a register as it was at the
-start, or an object that stands for some unknown result."""
+start, an object that stands for some unknown result, or a frozenset of a few of those with their factors."""
+_MAX_TERMS = 4
+
+
+def terms(root: Hashable) -> dict[Hashable, int]:
+    return dict(root) if isinstance(root, frozenset) else {} if root is None else {root: 1}
 
 
 class Place(NamedTuple):
@@ -23,7 +29,7 @@ class Place(NamedTuple):
 
 
 class Tracker:
-    """Follows additions of constants through straight-line code."""
+    """Follows additions through straight-line code."""
 
     def __init__(self, routine: Routine, constants: Mapping[Reg, Op] | None = None) -> None:
         self.values: dict[Reg, Value] = {}
@@ -46,9 +52,16 @@ class Tracker:
 
     def _sum(self, first: Source, second: Source, scale: int) -> Value:
         (root, offset), (other, more) = self.value(first), self.value(second)
-        if other is None or (root is None and scale == 1):
-            return root if other is None else other, isa.sext(offset + scale * more, 32)
-        return object(), 0
+        offset = isa.sext(offset + scale * more, 32)
+        if other is None:
+            return root, offset
+        factors = terms(root)
+        for atom, factor in terms(other).items():
+            factors[atom] = isa.sext(factors.get(atom, 0) + scale * factor, 32)
+        found = [(atom, factor) for atom, factor in factors.items() if factor]
+        if len(found) == 1 and found[0][1] == 1:
+            return found[0][0], offset
+        return (frozenset(found) or None, offset) if len(found) <= _MAX_TERMS else (object(), 0)
 
     def _result(self, op: Op) -> Value:
         name, sources = op.name, op.sources
@@ -56,6 +69,8 @@ class Tracker:
             return self.value(sources[0])
         if name in SCALES and isinstance(op.dest, Reg):
             return self._sum(sources[0], sources[1], SCALES[name])
+        if name == "SHL" and isinstance(op.dest, Reg) and isinstance(sources[1], int):
+            return self._sum(0, sources[0], 1 << sources[1])
         return object(), 0
 
     def step(self, op: Op) -> Value | None:
@@ -134,7 +149,7 @@ def bank_conflicts(first: Op, second: Op, places: Mapping[Op, Place], lag: int =
     """The share of iterations in which two accesses of one packet stall, `second` being `lag` behind.
 
     Unrelated arrays are taken to start on 8 bytes and in one block, as they do by default; that guess counts
-    for half.
+    for a little less.
     """
     patterns = []
     for op in (first, second):
@@ -157,4 +172,4 @@ def bank_conflicts(first: Op, second: Op, places: Mapping[Op, Place], lag: int =
         (offset + i * stride) % row // width == (other_offset + (i - lag) * other_stride) % row // width
         for i in range(row)
     )
-    return hits / row * (1.0 if root == other_root else 0.5)
+    return hits / row * (1.0 if root == other_root else _LIKELY)

@@ -191,7 +191,7 @@ class Timeline:
             if place and op.address and places:
                 beside = [other for other, _ in self.packets[cycle] if other in places]
                 place = (
-                    None if any(memory.bank_conflicts(other, op, places) == 1 for other in beside) else place
+                    None if any(memory.bank_conflicts(other, op, places) > 0.8 for other in beside) else place
                 )
             if place and (shield := self.shield(op, cycle)):
                 self.commit(op, cycle, place, shield)

@@ -17,6 +17,7 @@ from target_sim.c62x.backend.dependences import Edge
 from target_sim.c62x.backend.ir import Address, Pair, Reg, Slot
 from target_sim.c62x.backend.lower import is_short
 from target_sim.c62x.backend.memory import Place, Tracker
+from target_sim.c62x.backend.pipeline.strides import Promise, constant_stride, promised_places
 from target_sim.c62x.backend.simplify import has_effect, useful_ops
 
 _REACH_ELEMENTS = 24
@@ -49,6 +50,7 @@ class Body:
     moved: dict[Reg, Stream]
     """Results that are computed after the loop, as what their stream would reach in the last iteration."""
     constants: Mapping[Reg, Op]
+    promises: list[Promise]
     origins: dict[Op, Op] = field(default_factory=dict)
     outer: dict[Reg, Reg] = field(default_factory=dict)
     """Once there are sides: the register outside the loop that each of these stands for."""
@@ -92,27 +94,28 @@ def extract(
     constants: Mapping[Reg, Op],
     live_in: set[Reg],
     live_out: set[Reg],
+    hopeful: bool = False,
 ) -> Body:
-    """Without the loop's branch, and whatever only that needed."""
+    """Without the loop's branch, and whatever only that needed. If `hopeful`, it may rely on `promises`."""
     ops = [op.copy() for op in node.ops[:-1]]
     tracker = Tracker(routine, constants)
     addresses = tracker.places(ops)
 
-    def stride_of(root: object) -> int | None:
-        if not isinstance(root, Reg):
-            return 0 if root is None or isinstance(root, str | Slot) else None
-        after, stride = tracker.value(root)
-        return stride if after is root else None
-
     places, streams = {}, {}
     for op, (root, offset, _) in addresses.items():
-        stride = stride_of(root)
+        stride = constant_stride(tracker, root)
         if isinstance(root, Reg) and stride is not None:
             if stride and not op.guard and stride % op.shape.size_bytes == 0 and root.number is None:
                 streams[op] = Stream(root, offset, stride)
             root, start = entry.value(root)
             offset += start
-        places[op] = Place(root if stride is not None else (root,), offset, stride)
+        elif stride is None or isinstance(root, frozenset):
+            root = (root,)  # Apart from the roots of `entry`, whose registers hold older values.
+        places[op] = Place(root, offset, stride)
+    promises: list[Promise] = []
+    if hopeful:
+        assumed, promises = promised_places(tracker, addresses)
+        places |= assumed
 
     streamed = {stream.pointer: stream.stride for stream in streams.values()}
     written = list(dict.fromkeys(reg for op in ops for reg in op.writes))
@@ -141,7 +144,9 @@ def extract(
                 if distance is not None:
                     orders.append((a, b, distance))
     carried = {reg for op in ops for reg in op.writes if reg in live_in}
-    return Body(ops, carried, wanted, routine.pairs, places, streams, orders, setup, moved, constants)
+    return Body(
+        ops, carried, wanted, routine.pairs, places, streams, orders, setup, moved, constants, promises
+    )
 
 
 def _detach(ops: list[Op], streams: dict[Op, Stream], setup: list[Op]) -> list[Op]:

@@ -1,6 +1,6 @@
 """Runs a pipeline and its source loop on made-up data, to catch a wrong schedule before it is used.
 
-Additions are worked out, since pointers rely on them. Any other result is a hash of the operation and its
+Additions and left shifts are worked out, since pointers rely on them. Any other result is a hash of the operation and its
 inputs, and so is what memory holds before it is written.
 """
 
@@ -51,6 +51,8 @@ class _Machine:
             return [(op.writes[0], values[0])]
         elif op.name in SCALES and isinstance(op.dest, Reg):
             return [(op.dest, values[0] + SCALES[op.name] * values[1] & _MASK)]
+        elif op.name == "SHL" and isinstance(op.dest, Reg) and isinstance(op.sources[1], int):
+            return [(op.dest, values[0] << values[1] & _MASK)]
         else:
             values += map(self.value, op.tied)
         mixed = hash((*op.name.encode(), *values)) >> 8

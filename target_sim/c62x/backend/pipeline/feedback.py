@@ -24,6 +24,7 @@ UNCOUNTED = "its trip count is not known when it starts"
 LARGE = "it has too many instructions"
 EMPTY = "it does nothing but count"
 
+_WORTH_ADVICE = 1.25
 _FIXES = {
     BRANCHES: "Only a loop that is one straight run of conditional instructions can be pipelined. Move early "
     "exits and long arms out of it.",
@@ -120,6 +121,8 @@ def _recurrence(routine: Routine, facts: Loop, body: Body, outcome: Outcome) -> 
         )
         if not guesses:
             fix = "They are volatile." if first.access.volatile else "Keep the value in a variable instead."
+        elif body.places[first].root == body.places[second].root:
+            fix = "Both use one pointer, whose step changes; take equal steps, or write to another array."
         elif routine.source.linear:
             fix = "If they never reach the same memory, say so with .no_mdep, as restrict does in C."
         else:
@@ -171,6 +174,9 @@ def _remarks(routine: Routine, facts: Loop, plan: Plan, guarded: bool) -> Iterat
             "blocks, or 4 bytes out of step; `target-sim place` finds the best.",
             facts,
         )
+    for promise in plan.body.promises[:1]:
+        text = f"It works in place at a stride that is tested on entry; one below {promise.span_bytes} bytes"
+        yield _note(f"{text} runs in a slower copy of the loop.", facts)
     if guarded:
         least = plan.min_trips * facts.unroll
         promise = f".trip {least}" if routine.source.linear else f"#pragma MUST_ITERATE({least})"
@@ -190,7 +196,10 @@ def report(routine: Routine, facts: Loop, body: Body, outcome: Outcome, guarded:
     if missed:
         cause, fix = _MISSES[missed[-1]]
         limit = f"{cause}; the bound comes from {limit}"
-        advice += [_note(f"An interval of {bound} was missed: {cause}. {fix}", facts)] if fix else []
+        if any(op.side is not None for op in body.ops) or any(reg.side is not None for reg in body.written()):
+            fix += " The source fixes sides, by .rega, .regb or units; try without them."
+        if fix and (not plan or plan.interval >= _WORTH_ADVICE * bound):
+            advice.append(_note(f"An interval of {bound} was missed: {cause}. {fix.strip()}", facts))
     elif plan and plan.interval > bound:
         limit = f"bank conflicts at a shorter interval; the bound comes from {limit}"
     return LoopFeedback(

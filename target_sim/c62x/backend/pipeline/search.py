@@ -113,7 +113,12 @@ class _Search:
             else:
                 misfits += 1
             hopeless = misfits > 2 + (miss != SIDES) or (miss == REGISTERS and self.shortage > 1)
-            if self.steps > limit or hopeless or found >= min(interval, 3) or self.best_interval == interval:
+            if (
+                self.steps > limit
+                or hopeless
+                or found >= min(2 * interval - 1, 4)
+                or self.best_interval == interval
+            ):
                 break
         return "" if found else miss
 

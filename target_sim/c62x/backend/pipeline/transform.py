@@ -20,8 +20,8 @@ from target_sim.c62x.backend.code import (
 from target_sim.c62x.backend.ir import Control, Guard, Loop, Reg, Symbol
 from target_sim.c62x.backend.liveness import Liveness
 from target_sim.c62x.backend.memory import Tracker
-from target_sim.c62x.backend.pipeline import feedback
-from target_sim.c62x.backend.pipeline.body import extract
+from target_sim.c62x.backend.pipeline import feedback, lifetimes
+from target_sim.c62x.backend.pipeline.body import Body, extract
 from target_sim.c62x.backend.pipeline.check import agrees
 from target_sim.c62x.backend.pipeline.counting import Trips, count_trips
 from target_sim.c62x.backend.pipeline.expand import Expansion
@@ -112,6 +112,10 @@ class _Loop:
             Op("SUB", (counter, trips.step), counter, Guard(counter), self.location),
             Op("B", (Symbol(""),), None, Guard(counter), self.location),
         ]
+        if any(place.stride is None for place in body.places.values()):
+            hopeful = extract(routine, node, entry, self.constants, live_in, live_out, hopeful=True)
+            if hopeful.promises and _bound(hopeful, control) < _bound(body, control):
+                body = hopeful
         least, usual = _expected_trips(trips, facts)
         outcome = search(body, control, reserved, usual, least, longest)
         if not (plan := outcome.plan):
@@ -124,23 +128,33 @@ class _Loop:
         ops = expansion.enclose(routine, pipeline, self.constants)
         guarded = known is None and plan.min_trips > least
         start = self.start_counter(trips, expansion, guarded) if pipeline.kernel else []
+        test = self.test([start] * guarded + [promise.test(self.location) for promise in body.promises])
         if not agrees(node.ops[:-1], ops, expansion, known, live_out, self.constants):
             raise routine.refusal(
                 f"the pipeline for the loop at {self.location} fails its check", "Build with opt=1."
             )
         pipeline.feedback = facts and feedback.report(routine, facts, body, outcome, guarded)
-        if guarded:
-            _keep_test(start[-1].reads[0], next(op for op in ops if op.kind == LOOP))
+        if test:
+            _keep_test(test[-1].reads[0], next(op for op in ops if op.kind == LOOP))
         if routine.mask_interrupts:
             ops = _masked(ops)
         fast = Node(ops, [self.exit], depth=node.depth - 1)
         routine.nodes.append(fast)
-        self.preheader.ops += start
-        self.preheader.successors = [node, fast] if guarded else [fast]
+        self.preheader.ops += test if guarded else start + test
+        self.preheader.successors = [node, fast] if test else [fast]
         node.cold, node.loop = True, None
 
+    def test(self, tests: list[list[Op]]) -> list[Op]:
+        """Runs them all, and branches to the plain loop unless the last result of each is zero."""
+        if not tests:
+            return []
+        ops, failed = list(tests[0]), tests[0][-1].writes[0]
+        for more in tests[1:]:
+            ops += [*more, Op("OR", (failed, more[-1].writes[0]), failed := Reg(), None, self.location)]
+        return [*ops, Op("B", (), None, Guard(failed), self.location)]
+
     def start_counter(self, trips: Trips, expansion: Expansion, guarded: bool) -> list[Op]:
-        """With `guarded`, ends in a branch to the plain loop for counts that the pipeline cannot run."""
+        """With `guarded`, the last result is set for counts that the pipeline cannot run."""
         location, step, count = self.location, trips.step, trips.count
         if isinstance(count, int):
             return [move(isa.sext(count - expansion.uncounted_trips, 32), expansion.counter, location)]
@@ -155,13 +169,17 @@ class _Loop:
             limit: int | Reg = expansion.plan.min_trips * step
             if not find_shape("CMPLTU", (count, limit), count):
                 ops.append(move(limit, limit := Reg(), location))
-            ops.append(Op("CMPLTU", (count, limit), short := Reg(), None, location))
-            ops.append(Op("B", (), None, Guard(short), location))
+            ops.append(Op("CMPLTU", (count, limit), Reg(), None, location))
         return ops
 
 
+def _bound(body: Body, control: list[Op]) -> int:
+    recurrence, _ = lifetimes.recurrence_bound(len(body.ops), body.edges())
+    return max(recurrence, lifetimes.resource_bound(body.ops + control))
+
+
 def _keep_test(test: Reg, loop: Op) -> None:
-    """If a predicate is to spare, keep the test for a short count, so that the prolog can start under it."""
+    """If a predicate is to spare, keep the test for the plain loop, so that the prolog can start under it."""
     regs, predicates = set(loop.reads + loop.writes), loop.pipeline.predicates()
     for side in (1, 0):
         spare = sum(reg.side == side for reg in PREDICATES) - sum(reg.side == side for reg in predicates)
