@@ -32,16 +32,20 @@ class Timing(Table, frozen=True, kw_only=True):
     """`busy_cycles` of a NEON form that has both D and Q operands; by default `quad_cycles`."""
     quad_cycles: Annotated[int, Meta(ge=1, le=200)] | None = None
     """`busy_cycles` of a NEON form on Q registers."""
+    quad_latency_cycles: Cycles | None = None
+    """By default, a form's latency grows by as much as it holds the pipe longer."""
     accumulate_cycles: Cycles | None = None
-    """Latency from the accumulator, which is read late."""
-    high_cycles: Cycles = 0
-    """How much later the high word of a 64-bit result comes."""
+    """Latency from the accumulator. Out of order, only if an instruction of the same kind produced it."""
+    crossing_cycles: Cycles = 0
+    """What an operand from another pipe loses on its way."""
     early_cycles: Cycles = 0
-    """How much sooner than usual the operands are needed; in `alu_shift`, only the shifted one."""
+    """In order: how much sooner than usual the operands are needed; in `alu_shift`, only the shifted one."""
     bits_per_cycle: Cycles = 0
     """A divider takes a further cycle for each so many bits of the quotient."""
+    register_cycles: Annotated[int, Meta(ge=0, le=8)] = 0
+    """What each register after the first adds to a load or store of lanes."""
     slots: Annotated[int, Meta(ge=0, le=8)] = 1
-    """Out of order: its share of the dispatch width."""
+    """Out of order: its share of the dispatch width. An instruction's parts dispatch in the same cycle."""
     quad_slots: Annotated[int, Meta(ge=0, le=8)] | None = None
     pairs: Literal["never", "first", "either"] = "never"
     """In order: which of the two issue slots it can share a cycle in."""
@@ -54,6 +58,8 @@ class Pipeline(Table, frozen=True, kw_only=True):
     width: Annotated[int, Meta(ge=1, le=8)]
     window: Annotated[int, Meta(ge=1, le=256)] = 1
     """Micro-operations in flight."""
+    load_queue: Count = 1
+    """Out of order: loads in flight."""
     pipes: Annotated[dict[str, Count], Meta(min_length=1, max_length=MAX_PIPES)]
     """The entries of each pipe's issue queue."""
     vector_load_bytes: Literal[8, 16]
@@ -63,6 +69,9 @@ class Pipeline(Table, frozen=True, kw_only=True):
     store_split_bytes: Literal[4, 8, 16, 32, 64]
     forward_cycles: Cycles
     """From a store's data to the earliest issue of a load of the same bytes."""
+    store_buffer: Count = 1
+    drain_cycles: Annotated[float, Meta(ge=0, le=100)] = 0
+    """In order: what each store takes to leave the store buffer for L1."""
     merges_flags: bool
     """An instruction that sets only some of the flags waits for the others."""
 
@@ -71,6 +80,8 @@ class Branches(Table, frozen=True, kw_only=True):
     mispredict_cycles: Cycles
     taken_cycles: Cycles
     """The least time between two taken branches."""
+    loop_buffer_bytes: Annotated[int, Meta(ge=0)] = 0
+    """The branch that closes a loop this short costs no more than any other instruction."""
     counters: Entries
     history_bits: Annotated[int, Meta(ge=0, le=32)]
     indirect_targets: Entries
@@ -86,6 +97,8 @@ class Cache(Table, frozen=True, kw_only=True):
     size_bytes: Annotated[int, Meta(ge=256, le=64 << 20)]
     ways: Count
     replacement: Literal["lru", "random"]
+    contiguous_bytes: Literal[0, 4096, 8192, 16384] = 0
+    """Sets go by physical address, and Linux hands out memory in runs this long; 0 for unbroken memory."""
 
     def __post_init__(self) -> None:
         _check_power_of_two("size_bytes / ways", self.size_bytes / self.ways)
@@ -103,6 +116,8 @@ class DataCache(Cache, frozen=True, kw_only=True):
 class SharedCache(Cache, frozen=True, kw_only=True):
     latency_cycles: Cycles
     """What a hit here adds to a hit in L1."""
+    rest_cycles: Cycles = 0
+    """How long after the word that missed the rest of its line can be read."""
     line_cycles: Annotated[float, Meta(ge=1, le=1000)]
     """Time for which one line holds the path to L1."""
     banks: Count
@@ -143,6 +158,8 @@ class Dram(Table, frozen=True, kw_only=True):
     read_line_ns: Nanoseconds
     write_line_ns: Nanoseconds
     shared_line_ns: Nanoseconds
+    eviction_ns: Nanoseconds
+    """How much longer a dirty line from L2 holds the shared path than a line of a store stream does."""
     posted_writes: Count
 
 

@@ -67,7 +67,12 @@ def combine(shares: Sequence[Share], tallies: Sequence[Tally]) -> tuple[int, dic
     seconds, own = 1 / sum(rates), shares[0]
     watts = sum(map(_watts, shares, tallies))
     cores = sum(share.cores for share in shares)
-    assumptions = []
+    assumptions = ["energy is an estimate for the cores and L2, without DRAM or the rest of the board"]
+    if own.clock_hz != own.board.clock_hz:
+        assumptions.append(
+            f"Estimate for {format_hz(own.clock_hz)}: the model was checked at the top clock alone."
+            " DRAM is taken to keep its speed."
+        )
     if cores > 1:
         names = " and ".join(f"{share.cores} {share.board.cpu} cores" for share in shares)
         assumptions.append(

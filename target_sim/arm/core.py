@@ -45,8 +45,9 @@ class _Cache:
         self.address = address_of(self._bytes)
 
     @classmethod
-    def of(cls, table: Cache, scatter_bits: int = 0) -> "_Cache":
+    def of(cls, table: Cache) -> "_Cache":
         policy = Policy[table.replacement.upper()]
+        scatter_bits = max(table.contiguous_bytes.bit_length() - 1 - records.LINE_BITS, 0)
         return cls(table.size_bytes // records.LINE_BYTES, table.ways, policy, scatter_bits)
 
     def empty(self) -> None:
@@ -76,7 +77,7 @@ class Core:
         self._caches = {
             "l1i": _Cache.of(board.l1i),
             "l1d": _Cache.of(board.l1d),
-            "l2": _Cache.of(board.l2, scatter_bits=records.PAGE_BITS - records.LINE_BITS),
+            "l2": _Cache.of(board.l2),
             "load_tlb": _Cache(tlb.entries, tlb.entries, Policy.ROUND_ROBIN),
             "second_tlb": _Cache(tlb.second_entries, tlb.second_ways, Policy.LRU),
         }
@@ -109,18 +110,22 @@ class Core:
             micros["address"], micros["word"], offsets, micros["other_word"] = np.repeat(places, counts, 0).T
             micros["offset"] += offsets.astype(np.int32)
             line, operation = block.code[-1]
-            conditional = bool(operation.condition or operation.name.startswith("cb"))
-            backward = operation.flow == Flow.JUMP and operation.operands[-1] <= line.address
             end = line.address + line.size_bytes
+            conditional = bool(operation.condition or operation.name.startswith("cb"))
+            loop_bytes = end - operation.operands[-1] if operation.flow == Flow.JUMP else 0
+            buffered = 0 < loop_bytes <= self.board.branches.loop_buffer_bytes
             row = (
                 block.plan.size_words,
                 block.address,
                 end,
                 operation.flow,
-                conditional * (1 + backward),
-                line.address,
+                conditional,
+                loop_bytes > 0,
+                buffered,
             )
-            self._blocks.extend([(*self._micros.extend(micros), *row, len(block.code), 0, 0, -1)])
+            self._blocks.extend(
+                [(*self._micros.extend(micros), *row, line.address, len(block.code), 0, 0, -1)]
+            )
 
     def begin(self, spans: Sequence[Span], max_cycles: int, exit: int, clock_hz: int, sharers: int) -> None:
         """`sharers` cores like this one are taken to load L2 and DRAM just as it does."""
@@ -170,7 +175,10 @@ class Core:
             "in_order": pipeline.in_order,
             "width": pipeline.width,
             "window": pipeline.window,
+            "load_queue": pipeline.load_queue,
             "forward_cycles": pipeline.forward_cycles,
+            "drain_ticks": round(pipeline.drain_cycles * records.TICKS),
+            "store_buffer_ticks": round(pipeline.store_buffer * pipeline.drain_cycles * records.TICKS),
             "mispredict_cycles": branches.mispredict_cycles,
             "taken_cycles": branches.taken_cycles,
             "counter_mask": branches.counters - 1,
@@ -181,6 +189,7 @@ class Core:
             "load_misses": board.l1d.load_misses,
             "store_misses": board.l1d.store_misses,
             "l2_cycles": board.l2.latency_cycles,
+            "rest_cycles": board.l2.rest_cycles,
             "prefetch_lines": board.l2.prefetch_lines,
             "l1_stream_lines": board.streaming.l1_lines,
             "l2_stream_lines": board.streaming.l2_lines,
@@ -204,4 +213,5 @@ class Core:
             "read_ticks": ticks(dram.read_line_ns * cycles_per_ns),
             "write_ticks": ticks(dram.write_line_ns * cycles_per_ns),
             "shared_ticks": ticks(dram.shared_line_ns * cycles_per_ns),
+            "eviction_ticks": round(dram.eviction_ns * cycles_per_ns * sharers * records.TICKS),
         }

@@ -48,7 +48,8 @@ _INTEGER = _classes(
     packed=_PACKED,
     multiply="mul mla mls smulbb smulbt smultb smultt smulwb smulwt smlabb smlabt smlatb smlatt smlawb smlawt"
     " smuad smuadx smusd smusdx smlad smladx smlsd smlsdx smmul smmulr smmla smmlar smmls smmlsr usad8 usada8",
-    multiply_long="umull smull umlal smlal umaal smlalbb smlalbt smlaltb smlaltt smlald smlaldx smlsld smlsldx",
+    multiply_long="umull smull umlal smlal smlalbb smlalbt smlaltb smlaltt smlald smlaldx smlsld smlsldx",
+    multiply_long_twice="umaal",
     divide="sdiv udiv",
     branch="b bl bx blx bxj cbz cbnz",
     system="dmb dsb isb mrs msr vmsr",
@@ -70,19 +71,24 @@ _NEON_FLOAT = _classes(
     neon_float_multiply_add="vmla vmls vfma vfms vrecps vrsqrts",
 )
 _NEON = _classes(
-    neon_logic="vmov vmvn vand vorr vorn veor vbic vbsl vbit vbif",
+    neon_logic="vmov vmvn vand vorr vorn veor vbic",
+    neon_select="vbsl vbit vbif",
+    neon_bits="vcnt vclz vcls vrev16 vrev32 vrev64",
+    neon_difference="vabd vabdl",
     neon_add="vadd vsub vaddl vsubl vaddw vsubw vneg vmovl",
-    neon_compare="vceq vcge vcgt vcle vclt vtst vmax vmin vpmax vpmin vhadd vhsub vrhadd vcnt vclz vcls",
-    neon_complex="vabd vabdl vabs vqabs vqneg vqadd vqsub vpadd vpaddl",
+    neon_compare="vceq vcge vcgt vcle vclt vtst vmax vmin vpmax vpmin vhadd vhsub vrhadd",
+    neon_complex="vabs vqabs vqneg vqadd vqsub vpadd vpaddl",
     neon_narrow="vmovn vaddhn vsubhn vraddhn vrsubhn",
-    neon_accumulate="vaba vabal vpadal vsra vrsra",
+    neon_accumulate="vaba vabal vpadal vrsra",
+    neon_shift_accumulate="vsra",
     neon_shift="vshl vshr vshll vshrn",
     neon_shift_complex="vrshr vrshrn vqshl vqshlu vqshrn vqshrun vqrshrn vqrshrun vqmovn vqmovun",
     neon_shift_register="vrshl vqrshl",
     neon_insert="vsli vsri",
     neon_multiply="vmul vmull vmla vmlal vmls vmlsl vqdmulh vqrdmulh vqdmull vqdmlal vqdmlsl",
-    neon_permute="vext vrev16 vrev32 vrev64 vdup",
-    neon_zip="vzip vuzp vtrn vswp",
+    neon_permute="vext vdup",
+    neon_zip="vzip vuzp",
+    neon_transpose="vtrn vswp",
     neon_table="vtbl vtbx",
     neon_float_add="vrecpe vrsqrte",
 )
@@ -151,7 +157,7 @@ def analyse(mnemonic: str, operand_text: str, condition: str) -> Operation:
         _integer(operation)
     elif _TRANSFER.fullmatch(name):
         _single_transfer(operation)
-    elif _MULTIPLE.fullmatch(name):
+    elif _MULTIPLE.fullmatch(name) and "^" not in operand_text:
         _multiple_transfer(operation)
     elif re.fullmatch("v(ld|st)[1-4]", name):
         _structure_transfer(operation, int(types[0]) // 8)
@@ -199,12 +205,12 @@ def _integer(op: Operation) -> None:
         else:
             op.flow = Flow.JUMP if not indirect else Flow.RETURN if registers == [(LR,)] else Flow.INDIRECT
         return
-    results = 0 if name in (*_COMPARES, "msr", "vmsr") else 2 if op.kind == "multiply_long" else 1
+    results = 0 if name in (*_COMPARES, "msr", "vmsr") else 2 if op.kind.startswith("multiply_long") else 1
     op.writes, op.reads = registers[:results], registers[results:]
     two_address = op.kind in ("alu", "shift") and len(operands) == 2 and name != "rrx"
     if two_address or name in ("movt", "bfi", "bfc"):  # Thumb's short forms leave out the first source
         op.reads = op.writes + op.reads
-    if op.kind == "multiply_long" and name not in ("umull", "smull"):
+    if results == 2 and name not in ("umull", "smull"):
         op.accumulators = op.writes[:]
     elif op.kind == "multiply" and len(op.reads) == 3:
         op.accumulators = [op.reads.pop()]
@@ -215,7 +221,7 @@ def _integer(op: Operation) -> None:
         op.kind = "shift" if name == "mov" else "alu_shift"
     elif op.kind == "alu":
         op.kind = "alu_shift" if shift else "alu_immediate" if isinstance(operands[-1], int) else "alu"
-    if by_register:
+    if by_register and op.kind != "shift":
         op.kind = "alu_shift_register"
     if op.kind.startswith("alu_shift"):
         op.reads, op.shifted = op.reads[: -1 - by_register], op.reads[-1 - by_register :]
@@ -278,7 +284,7 @@ def _multiple_transfer(op: Operation) -> None:
     op.access = Access(base.number, size, store, numbers, offset, align_bytes=4, step=step)
     direction = "store" if store else "load"
     if op.name[0] == "v":
-        op.kind = f"neon_{direction}"
+        op.kind = f"float_{direction}_multiple"
     else:
         op.kind = f"{direction}_multiple" if len(numbers) > 1 else direction
         # A push or pop of one register may be a plain store or load, which need not be aligned.
@@ -339,7 +345,7 @@ def _neon_integer(op: Operation, types: list[str], registers: list[tuple[int, ..
     op.kind = _NEON[name]
     if op.kind == "neon_multiply":
         op.kind += {"8": "8", "16": "16"}.get(types[0][1:], "32")
-    elif op.kind == "neon_zip":
+    elif op.kind in ("neon_zip", "neon_transpose"):
         op.reads, op.writes = registers, registers
     elif op.kind == "neon_table" and len(registers) > 4:
         op.kind = "neon_table_long"

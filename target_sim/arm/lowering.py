@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,9 @@ class _Micro:
     """What a store writes; it issues without them."""
     writes: list[tuple[int, int]] = field(default_factory=list)
     """Each register with how long after issue it is ready."""
+    read_links: dict[int, int] = field(default_factory=dict)
+    write_links: dict[int, int] = field(default_factory=dict)
+    """A result reaches an accumulator late only if both have the same link: low word to low word, say."""
     fields: dict[str, int] = field(default_factory=dict)
 
 
@@ -38,14 +42,26 @@ class Lowering:
         self._done: dict[int, tuple[Operation, bytes]] = {}
 
     def lower(self, op: Operation) -> bytes:
-        """`MICRO` records, lacking only what depends on the instruction's place in its block."""
+        """The instruction's `MICRO` records, lacking only its address and its words of the trace."""
         if id(op) not in self._done:
             micros = list(self._access(op, op.access)) if op.access else [self._plain(op)]
             if op.flow and op.kind != "branch":
                 micros.append(self._start("branch"))
                 self._read(micros[-1], [(PC,)])
+            if not self.pipeline.in_order:
+                self._dispatch_together(micros)
             self._done[id(op)] = op, np.array([self._pack(micro) for micro in micros], MICRO).tobytes()
         return self._done[id(op)][1]
+
+    def _dispatch_together(self, micros: list[_Micro]) -> None:
+        """The first of each group that fits a cycle takes the slots of all."""
+        width, leader = self.pipeline.width, micros[0]
+        for micro in micros[1:]:
+            free = leader.timing.slots >= width > micro.slots
+            if free or leader.slots + micro.slots <= width:
+                leader.slots, micro.slots = min(leader.slots + micro.slots, width), 0
+            else:
+                leader = micro
 
     def _start(self, kind: str, form: str = "plain") -> _Micro:
         timing = self.timings.get(kind) or self.timings["unknown"]
@@ -55,7 +71,8 @@ class Lowering:
             slots = busy if timing.blocks else 1
         else:
             slots = timing.quad_slots if form == "quad" and timing.quad_slots else timing.slots
-        return _Micro(timing, busy, slots, timing.latency_cycles + max(busy - timing.busy_cycles, 0))
+        latency = timing.latency_cycles + max(busy - timing.busy_cycles, 0)
+        return _Micro(timing, busy, slots, (form == "quad" and timing.quad_latency_cycles) or latency)
 
     def _half_cycles(self, micro: _Micro) -> int:
         """An in-order core works on the low half of a Q register this long before the high half."""
@@ -65,25 +82,34 @@ class Lowering:
         for parts in operands:
             micro.reads += [(n, delay + half * self._half_cycles(micro)) for half, n in enumerate(parts)]
 
-    def _write(self, micro: _Micro, operands: Operands, delay: int = 0) -> None:
+    def _write(self, micro: _Micro, operands: Operands) -> None:
         for parts in operands:
             for half, number in enumerate(parts):
                 sooner = self._half_cycles(micro) * (len(parts) - 1 - half)
-                micro.writes.append((number, max(micro.latency + delay - sooner, 0)))
+                micro.writes.append((number, max(micro.latency - sooner, 0)))
 
     def _plain(self, op: Operation) -> _Micro:
         micro = self._start(op.kind, op.form)
         timing = micro.timing
-        self._read(micro, op.reads, 0 if op.shifted else -timing.early_cycles)
+        usual = 0 if op.shifted else -timing.early_cycles - timing.crossing_cycles
+        late = 0 if timing.accumulate_cycles is None else timing.latency_cycles - timing.accumulate_cycles
+        self._read(micro, op.reads, usual)
         self._read(micro, op.shifted, -timing.early_cycles)
-        late = timing.accumulate_cycles
-        late = -timing.early_cycles if late is None else timing.latency_cycles - late
-        for position, parts in enumerate(op.accumulators):
-            self._read(micro, [parts], late + timing.high_cycles * position)
-        for position, parts in enumerate(op.writes):
-            self._write(micro, [parts], timing.high_cycles if position else 0)
+        self._read(micro, op.accumulators, late if late and self.pipeline.in_order else usual)
+        self._write(micro, op.writes)
         if op.condition and op.kind != "nop":
-            self._read(micro, flags_tested(op.condition) + ([] if op.flow else op.writes), max(late, 0))
+            kept = [] if op.flow else [parts for parts in op.writes if parts not in op.accumulators]
+            # In order, a branch can issue beside the instruction that sets its flags.
+            self._read(micro, flags_tested(op.condition), int(self.pipeline.in_order and op.kind == "branch"))
+            self._read(micro, kept)
+        if not self.pipeline.in_order and (late or timing.crossing_cycles):
+            micro.fields |= {"role": Role.FORWARDING, "chain_cycles": max(late, 0)}
+            factors = {number for parts in op.reads for number in parts}
+            places = {n: place for place, parts in enumerate(op.writes, 1) for n in parts} if late else {}
+            micro.write_links = places
+            micro.read_links = {
+                n: places.get(n, 0) for parts in op.accumulators for n in parts if n not in factors
+            }
         if op.sets_flags and self.pipeline.merges_flags and not sets_all_flags(op):
             self._read(micro, [(NZ,), (CARRY,)])
             self._write(micro, [(CARRY,)])
@@ -108,7 +134,7 @@ class Lowering:
             self._start("neon_shuffle").timing.pipes
         )
         for position, (offset, size, numbers) in enumerate(pieces):
-            micro = self._start(op.kind)
+            micro = self._start(op.kind, "quad" if size > 8 else "plain")
             self._read(micro, address, -micro.timing.early_cycles)
             self._describe(micro, op, access, offset, size)
             shuffle = self._start("neon_shuffle")
@@ -138,7 +164,7 @@ class Lowering:
     def _pieces(self, op: Operation, access: Access) -> Iterator[tuple[int, int, tuple[int, ...]]]:
         """Offset, size and registers of each transfer that the data path makes."""
         numbers, width = access.registers, 8
-        if op.kind.startswith("neon"):
+        if op.name[0] == "v":
             width = self.pipeline.vector_store_bytes if access.store else self.pipeline.vector_load_bytes
         if access.size_bytes <= width or op.kind.endswith("_lane"):
             yield 0, access.size_bytes, numbers
@@ -151,6 +177,13 @@ class Lowering:
     def _describe(self, micro: _Micro, op: Operation, access: Access, offset: int, size: int) -> None:
         role = Role.PRELOAD if op.kind == "preload" else Role.STORE if access.store else Role.LOAD
         split = self.pipeline.store_split_bytes if access.store else self.pipeline.load_split_bytes
+        if op.kind.endswith("_lane") and micro.timing.register_cycles:
+            more = (len(access.registers) - 1) * micro.timing.register_cycles
+            micro.busy, micro.slots, micro.latency = (
+                micro.busy + more,
+                micro.slots + more,
+                micro.latency + more,
+            )
         micro.fields = {
             "role": role,
             "offset": offset,
@@ -188,10 +221,13 @@ class Lowering:
         row |= {"read_count": len(reads), "data_end": len(sources)}
         row["reads"], row["read_delays"] = _columns(sources, NO_REGISTER)
         row["writes"], row["write_delays"] = _columns(writes, _NOWHERE)
+        if micro.write_links:
+            row["read_links"] = tuple(micro.read_links.get(number, 0) for number in row["reads"])
+            row["write_links"] = tuple(micro.write_links.get(number, 0) for number in row["writes"])
         return tuple(row.values())
 
 
-_EMPTY: dict[str, object] = dict.fromkeys(MICRO.names or (), 0)
+_EMPTY: dict[str, Any] = dict.fromkeys(MICRO.names or (), 0)
 
 
 def _columns(pairs: list[tuple[int, int]], filler: int) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -61,6 +61,7 @@ class Role(IntEnum):
     PRELOAD = 3
     DIVIDE = 4
     SIGNED_DIVIDE = 5
+    FORWARDING = 6
 
 
 class Policy(IntEnum):
@@ -131,20 +132,22 @@ MICRO = _record(
     "cycles",
     **dict.fromkeys(("role", "pipe", "other_pipe", "busy", "slots", "first", "second"), np.uint8),
     **dict.fromkeys(("read_count", "data_end", "write_count", "size_bytes", "align_mask"), np.uint8),
-    **dict.fromkeys(("split_bytes", "bits_per_cycle", "updates_base"), np.uint8),
+    **dict.fromkeys(("split_bytes", "bits_per_cycle", "updates_base", "chain_cycles"), np.uint8),
     **dict.fromkeys(("word", "other_word", "latency"), np.uint16),
     offset=np.int32,
     reads=(np.uint8, OPERANDS),
     read_delays=(np.int8, OPERANDS),
     writes=(np.uint8, OPERANDS),
     write_delays=(np.uint8, OPERANDS),
+    read_links=(np.uint8, OPERANDS),
+    write_links=(np.uint8, OPERANDS),
     span=np.int64,
     address=np.int64,
     stray=np.int64,
     stalls=_table(len(Cause)),
 )
 BLOCK = _record(
-    "first last words address end flow conditional branch_address instructions executed edge edge_target"
+    "first last words address end flow conditional backward buffered branch_address instructions executed edge edge_target"
 )
 EDGE = _record("source target count kind cycles open")
 FRAME = _record("return_address edge start")
@@ -156,19 +159,21 @@ CORE = _record(
     "micros blocks spans span_count edges edge_slots edge_count frames depth"
     " l1i l1d l2 load_tlb store_tlb second_tlb counters targets"
     # Figures from the board file
-    " in_order width window forward_cycles mispredict_cycles taken_cycles counter_mask history_mask"
-    " target_mask target_history_mask return_stack load_misses store_misses l2_cycles l2_line_ticks"
+    " in_order width window load_queue forward_cycles drain_ticks store_buffer_ticks mispredict_cycles taken_cycles counter_mask history_mask"
+    " target_mask target_history_mask return_stack load_misses store_misses l2_cycles rest_cycles l2_line_ticks"
     " prefetch_lines l1_stream_lines l2_stream_lines ascending_only tlb_cycles walk_cycles dram_cycles"
-    " row_miss_cycles turnaround_cycles read_ticks write_ticks shared_ticks posted_writes"
+    " row_miss_cycles turnaround_cycles read_ticks write_ticks shared_ticks eviction_ticks posted_writes"
     # State
-    " cycle used retired sequence turn last_taken store_issue pairable fetch_line history target_history"
+    " cycle used retired sequence loads turn last_taken store_issue drained pairable fetch_line history target_history"
     " returns_held cause accepted miss_ready miss_cause miss_span last_write store_line store_next"
-    " store_bytes store_ordered store_streak streaming random deadline"
+    " store_bytes store_ordered store_streak streaming eviction_debt random deadline"
     " stop stop_address stop_detail stop_size"
     # Counts
     " l1_misses l2_misses tlb_misses dram_reads dram_writes mispredicts",
     ready=_table(REGISTERS),
+    origins=_table(REGISTERS),
     retires=_table(WINDOW),
+    load_sequences=_table(QUEUE),
     busy=_table(CALENDAR),
     pipe_free=_table(MAX_PIPES),
     queue_heads=_table(MAX_PIPES),

@@ -20,8 +20,7 @@ def predict(core: Any, block: Any, target: int) -> bool:
         counters = bytes_at(core.counters)
         index = (block.branch_address >> 1 ^ block.branch_address >> 9 ^ core.history) & core.counter_mask
         # A counter of 0 has not been used: then backward branches are guessed taken.
-        backward = block.conditional == 2
-        count = counters[index] + 0 if counters[index] else 3 if backward else 2
+        count = counters[index] + 0 if counters[index] else 3 if block.backward else 2
         right = (count > 2) == taken
         counters[index] = min(count + 1, 4) if taken else max(count - 1, 1)
         core.history = (core.history << 1 | taken) & core.history_mask

@@ -35,8 +35,8 @@ def _scramble(number: int) -> int:
 
 @inlined
 def _first_way(cache: Any, key: int) -> int:
-    # L2 is indexed by physical address, and Linux scatters pages. Scattering each line on its own gives the
-    # average over all the ways in which it might have, rather than one lucky or unlucky draw.
+    # Linux scatters pages. Scattering each line on its own gives the average over all the ways in which it
+    # might have, rather than one lucky or unlucky draw.
     if cache.scatter_bits:
         key ^= _scramble(key) << cache.scatter_bits
     return (key & cache.set_mask) * cache.ways
@@ -117,6 +117,11 @@ def _allocate_l2(core: Any, line: int, time: int, fetch: bool) -> Any:
     entry = _victim(core, cache_at(core.l2, 0), line)
     if entry.dirty:
         time = _write_dram(core, time)
+        # Lines leave in no useful order, so that each opens a row of its own.
+        core.eviction_debt += core.eviction_ticks
+        while core.eviction_debt >= core.shared_ticks:
+            core.eviction_debt -= core.shared_ticks
+            _reserve(core, _SHARED_PATH, core.shared_ticks, time)
     entry.tag, entry.dirty = line + 1, 0 if fetch else 1
     entry.ready = _read_dram(core, line, time) if fetch else time
     return entry
@@ -188,7 +193,7 @@ def _fill(core: Any, line: int, time: int, first_buffer: int, buffers: int) -> A
     if core.prefetch_lines:
         _prefetch(core, line, start)
     core.buffers[chosen & 63], core.accepted = ready, start
-    entry.tag, entry.ready, entry.dirty = line + 1, ready << 3 | core.cause, 0
+    entry.tag, entry.ready, entry.dirty = line + 1, ready + core.rest_cycles << 3 | core.cause, 0
     return entry
 
 
@@ -221,7 +226,7 @@ def load(core: Any, line: int, time: int) -> int:
     entry.used = core.sequence + 1
     if entry.ready >> 3 > time:
         core.cause = entry.ready & 7
-        return entry.ready >> 3
+        return (entry.ready >> 3) - (core.rest_cycles if index < 0 else 0)
     return time
 
 

@@ -17,6 +17,7 @@ from target_sim.arm.records import (
     LINE_BYTES,
     PAGE_BITS,
     QUEUE,
+    TICKS,
     WINDOW,
     WORD_MASK,
     ZERO_WORD,
@@ -26,6 +27,7 @@ from target_sim.arm.records import (
 )
 
 _DEPENDENCY, _PIPE, _BRANCH, _FETCH = (int(Cause[name]) for name in ("DEPENDENCY", "PIPE", "BRANCH", "FETCH"))
+_STORE = int(Cause.STORE)
 _READ, _WRITE, _MISALIGNED, _LIMIT = (int(Stop[name]) for name in ("READ", "WRITE", "MISALIGNED", "LIMIT"))
 
 
@@ -203,18 +205,49 @@ def _fetch(core: Any, block: Any, cycle: int) -> int:
 
 
 @inlined
-def _book(core: Any, pipe: int, time: int, cycles: int) -> int:
-    """Takes the pipe's first free cycles from `time` on. An entry is a cycle, then a bit for each pipe."""
-    bit, start = 1 << pipe, -1
-    while cycles:
-        taken = core.busy[time & CALENDAR - 1] ^ time << 8
-        taken = taken if taken < 256 else 0
-        if not taken & bit:
-            core.busy[time & CALENDAR - 1] = time << 8 | taken | bit
-            start = time if start < 0 else start
-            cycles -= 1
+def _pipes_taken(core: Any, time: int) -> int:
+    """An entry of the calendar is a cycle, then a bit for each pipe."""
+    taken = core.busy[time & CALENDAR - 1] ^ time << 8
+    return taken if taken < 256 else 0
+
+
+@inlined
+def _book(core: Any, pipes: int, time: int, cycles: int) -> int:
+    """Takes one of the pipes for its first free cycles from `time` on, and gives the first of them."""
+    taken = _pipes_taken(core, time)
+    while not pipes & ~taken:
         time += 1
-    return start
+        taken = _pipes_taken(core, time)
+    pipe = pipes & ~taken & -(pipes & ~taken)
+    core.busy[time & CALENDAR - 1] = time << 8 | taken | pipe
+    later = time
+    while cycles > 1:
+        later += 1
+        taken = _pipes_taken(core, later)
+        core.busy[later & CALENDAR - 1] = later << 8 | taken | pipe
+        cycles -= not taken & pipe
+    return time
+
+
+@compiled
+def _forwarded_operands_ready(core: Any, micro: Any) -> int:
+    """An operand from the same pipe comes without delay, and a linked accumulator is needed only late."""
+    time = 0
+    for index in range(micro.read_count):
+        number = micro.reads[index]
+        ready, delay, link = core.ready[number], 0 + micro.read_delays[index], micro.read_links[index]
+        if core.origins[number] >> 4 == ready << 4 | micro.pipe:
+            delay = 0 + micro.chain_cycles if link and core.origins[number] & 15 == link else 0
+        time = larger(time, ready - delay)
+    return time
+
+
+@inlined
+def _note_origins(core: Any, micro: Any) -> None:
+    """An origin holds the register's time, so that a later write by anything else outdates it."""
+    for index in range(micro.write_count):
+        number = micro.writes[index]
+        core.origins[number] = (core.ready[number] << 4 | micro.pipe) << 4 | micro.write_links[index]
 
 
 @inlined
@@ -235,6 +268,15 @@ def _enqueue(core: Any, pipe: int, time: int) -> None:
         core.queues[pipe * QUEUE + (position & QUEUE - 1) & 255] = earlier
         position -= 1
     core.queues[pipe * QUEUE + (position & QUEUE - 1) & 255] = time
+
+
+@inlined
+def _load_queue_free(core: Any, sequence: int) -> int:
+    """A load keeps its entry until it retires. Gives this one an entry, and the time from which it has it."""
+    core.loads += 1
+    previous = core.load_sequences[core.loads - core.load_queue & QUEUE - 1]
+    core.load_sequences[core.loads & QUEUE - 1] = sequence
+    return core.retires[previous & WINDOW - 1] if sequence - previous < WINDOW else 0
 
 
 @compiled
@@ -262,11 +304,13 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
             dispatch = larger(cycle + (used > width), room)
             used = 0 + micro.slots if dispatch > cycle else used
             cycle = dispatch
-            ready = larger(cycle, _operands_ready(core, micro))
+            forwarding = micro.role == Role.FORWARDING
+            ready = _forwarded_operands_ready(core, micro) if forwarding else _operands_ready(core, micro)
+            ready = larger(ready, cycle)
 
             cause, busy, extra, address = _DEPENDENCY, 0 + micro.busy, 0, -1
             if micro.role >= Role.DIVIDE:
-                extra = _divide_cycles(micro, words)
+                extra = 0 if forwarding else _divide_cycles(micro, words)
             elif micro.role:
                 address = _address(core, micro, words)
                 # Stores issue in order, and no load passes one whose address is unknown.
@@ -275,7 +319,8 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
                     extra = _splits(micro, address)
                     if micro.role == Role.LOAD:
                         ready = larger(ready, _stores_ready(core, micro, address))
-            issue = _book(core, pipe, ready, busy + extra)
+                        ready = larger(ready, _load_queue_free(core, sequence))
+            issue = _book(core, 1 << micro.pipe | 1 << micro.other_pipe, ready, busy + extra)
             start = issue + extra
             done = start + micro.latency
             if address >= 0:
@@ -298,6 +343,8 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
                     span_at(core.spans, micro.span).stall_cycles += max(done - retired - 1, 0)
                     start = arrival if micro.role == Role.LOAD else start
             _write_results(core, micro, start)
+            if forwarding:
+                _note_origins(core, micro)
             _enqueue(core, pipe, issue + 1)
 
             advance = larger(done - retired, 0)
@@ -320,7 +367,13 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
                 _stall(micro, _BRANCH, max(cycle - retired, 0))
                 retired = max(retired, cycle)
             elif target != block.end:
-                cycle, used = larger(cycle + 1, core.last_taken + core.taken_cycles), 0
+                resume = (
+                    core.last_taken + 1
+                    if block.buffered
+                    else larger(cycle + 1, core.last_taken + core.taken_cycles)
+                )
+                if resume > cycle:
+                    cycle, used = resume, 0
                 core.last_taken = cycle
             if target != block.end:
                 branches.follow(core, block, target, retired)
@@ -362,7 +415,10 @@ def run_in_order(core: Any, trace: int, end: int) -> None:
                     extra = _splits(micro, address)
                     if micro.role == Role.STORE:
                         issue = larger(issue, _data_ready(core, micro) - 1)
-                        accepted = _store(core, micro, address, issue, issue)
+                        core.drained = larger(core.drained, issue * TICKS) + core.drain_ticks
+                        core.cause = _STORE
+                        accepted = larger(issue, (core.drained - core.store_buffer_ticks) // TICKS)
+                        accepted = _store(core, micro, address, accepted, accepted)
                         start = accepted
                     else:
                         issue = larger(issue, _stores_ready(core, micro, address))
