@@ -147,7 +147,8 @@ MICRO = _record(
     stalls=_table(len(Cause)),
 )
 BLOCK = _record(
-    "first last words address end flow conditional backward buffered branch_address instructions executed edge edge_target"
+    "first last words address end flow conditional backward buffered"
+    " branch_address instructions executed edge edge_target"
 )
 EDGE = _record("source target count kind cycles open")
 FRAME = _record("return_address edge start")
@@ -159,10 +160,11 @@ CORE = _record(
     "micros blocks spans span_count edges edge_slots edge_count frames depth"
     " l1i l1d l2 load_tlb store_tlb second_tlb counters targets"
     # Figures from the board file
-    " in_order width window load_queue forward_cycles drain_ticks store_buffer_ticks mispredict_cycles taken_cycles counter_mask history_mask"
-    " target_mask target_history_mask return_stack load_misses store_misses l2_cycles rest_cycles l2_line_ticks"
-    " prefetch_lines l1_stream_lines l2_stream_lines ascending_only tlb_cycles walk_cycles dram_cycles"
-    " row_miss_cycles turnaround_cycles read_ticks write_ticks shared_ticks eviction_ticks posted_writes"
+    " in_order width window load_queue forward_cycles drain_ticks store_buffer_ticks mispredict_cycles"
+    " taken_cycles counter_mask history_mask target_mask target_history_mask return_stack load_misses"
+    " store_misses l2_cycles rest_cycles l2_line_ticks prefetch_lines l1_stream_lines l2_stream_lines"
+    " ascending_only tlb_cycles walk_cycles dram_cycles row_miss_cycles turnaround_cycles read_ticks"
+    " write_ticks shared_ticks eviction_ticks posted_writes"
     # State
     " cycle used retired sequence loads turn last_taken store_issue drained pairable fetch_line history target_history"
     " returns_held cause accepted miss_ready miss_cause miss_span last_write store_line store_next"

@@ -1,6 +1,7 @@
 """The addresses that the model works out, against Unicorn's own accesses; and the instruction table's reach."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -19,7 +20,8 @@ SUMS = """add $, $, $|sub $, $, $, lsr #3|rsb $, $, #17|eor $, $, $, ror #9|bic 
     |lsl $, $, #5|lsr $, $, $|mul $, $, $|mla $, $, $, $|mls $, $, $, $|ubfx $, $, #3, #9|sbfx $, $, #20, #7
     |uxtb $, $, ror #8|sxtah $, $, $|movw $, #4321|movt $, #77|rev $, $|adc $, $, $|rrx $, $|vmov $, s1|vmov s1, $
     |cmp $, $|cmn $, #200|adds $, $, $|subs $, $, #1|tst $, #4|lsls $, $, #1|udiv $, $, $|bfi $, $, #2, #5"""
-ACCESSES = """ldr $, [r8, #-12]|ldrb $, [r0, r7]|ldrsh $, [r0, r7]|ldr $, [r0, r7, lsl #1]|ldrsb $, [r8, #3]!|ldr $, [r8], #8
+ACCESSES = """ldr $, [r8, #-12]|ldrb $, [r0, r7]|ldrsh $, [r0, r7]
+    |ldr $, [r0, r7, lsl #1]|ldrsb $, [r8, #3]!|ldr $, [r8], #8
     |str $, [r8]|strh $, [r0, r7]|strb $, [r8, #1]|str $, [r0, #16]|ldr $, [r0, #16]|ldrd r2, r3, [r8, #8]
     |strd r4, r5, [r8, #-8]!|ldm r8!, {r1, r3, r6}|stmdb r8!, {r2, r4}|ldmdb r8, {r1, r2}|vldr d0, [r8, #-16]
     |vstr s1, [r8, #4]|vldm r8!, {d0-d2}|vstmdb r8!, {s0-s2}|vld1.8 {d0-d2}, [r8], r7|vst2.16 {d0, d2}, [r8]!
@@ -108,16 +110,11 @@ def test_addresses_equal_unicorns(loop, monkeypatch, seed, thumb):
     theirs, after = unicorns_accesses(loop("xu4-a15", body, setup), before, address)
     assert data.tobytes() == after
     assert len(ours) > 200
-    # Within a structure transfer Unicorn goes element by element, which is also the order of the bytes.
     assert ours == theirs
 
 
-NOT_USER_ARMV7 = (
-    (
-        "mrc mcr mrrc mcrr cdp ldc stc svc smc hvc bkpt udf trap srs rfe cps eret swp wf sev hlt dcps"  # system
-        " lda stl crc32 sha aes vsel vrint vcvta vcvtn vcvtp vcvtm vmaxnm vminnm fldm fstm vsdot vudot tt sg bxns blxns"  # ARMv8, or obsolete
-    ).split()
-)
+SYSTEM = r"mr+c|mcr|cdp|ldc|stc|svc|smc|hvc|bkpt|udf|trap|srs|rfe|cps|eret|wf|sev|hlt|dcps|.*\^"
+NOT_ARMV7 = r"swp|fldm|fstm|lda|stl|crc32|sha|aes|vsel|vrint|vcvt[anpm]|vm..nm|v.dot|tt|sg|bl?xns|.*f16"
 
 
 @pytest.mark.parametrize("thumb", [False, True])
@@ -131,8 +128,7 @@ def test_every_user_instruction_has_a_timing_entry(board, thumb):
             assert lowering.lower(operation)
             if operation.kind == "unknown" or operation.kind not in board.instructions:
                 untimed.add(f"{line.mnemonic} {line.operands}")
-    untimed = {text for text in untimed if not text.startswith(tuple(NOT_USER_ARMV7))}
-    assert not [text for text in untimed if "^" not in text and "f16" not in text]
+    assert not [text for text in untimed if not re.match(f"{SYSTEM}|{NOT_ARMV7}", text)]
 
 
 def test_a_misaligned_neon_access_is_a_fault(loop, board):
