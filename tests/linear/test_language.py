@@ -153,6 +153,7 @@ def test_machine_registers_hold_the_arguments(linear):
         (" ADD a, b, A20", "C64x register"),
         (" .mdep first, second", "no load or store is named"),
         (" .call g(a", "cannot read the call"),
+        (" [a] .return b", "cannot be parallel or conditional"),
         (" .trip 8, 4", "below the least"),
         (" .circ p/A8", "cannot be circular"),
         ("g: .cproc", "inside the procedure of line 1"),
@@ -239,3 +240,19 @@ def test_gnu_as_takes_the_output(write):
             ["tic6x-elf-as", "-march=c62x", path, "-o", path.with_suffix(".o")], capture_output=True
         )
         assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_trip_away_from_its_label_gets_a_note(linear):
+    (note,) = linear(procedure(" .trip 8\nnext: STW a, *b++\n SUB a, 1, a\n [a] B next")).image.notes
+    assert note.line == 3
+    assert "ignored" in note.text
+
+
+def test_c_linear_and_scheduled_assembly_call_round_in_a_ring(linear):
+    program = linear(
+        "  .global _second, third\n_second: .cproc n, sum\n ADD sum, 10, sum\n .call sum = third(n, sum)\n"
+        " ADD sum, n, sum\n .return sum\n .endproc\n",
+        tail_asm="  .global _third, _first\n_third: B _first\n SUB A4, 1, A4\n ADDK 1000, B4\n NOP 3\n",
+        main_c="int second(int, int);\nint first(int n, int sum) { return n ? second(n, sum + 100) : sum; }",
+    )
+    assert program.call("first", 3, 0).result == 3 * 1110 + 3 + 2 + 1

@@ -228,8 +228,11 @@ class Procedure:
         least, most = [*counts, None][:2]
         if least and most and most < least:
             raise BuildError(f"the greatest trip count, {most}, is below the least, {least}")
-        if self.block.loop:
+        if self.block.loop and not self.block.code:
             self.block.loop.min_trips, self.block.loop.max_trips = least or 1, most or None
+        else:
+            text = "this .trip is ignored: it has to come straight after its loop's label"
+            self.collector.reader.notes.append(Note(text, statement.file, statement.line))
 
     def guard(self, statement: Statement) -> Guard | None:
         if not statement.predicate:
@@ -246,12 +249,11 @@ class Procedure:
             if not self.names.find(target) and (close := suggest(target, self.labels)).startswith("Did"):
                 fix = close
             raise BuildError(f"a branch must go to a label inside its procedure, not to '{target}'", fix=fix)
-        arms = [self.labels[target], following := Block()]
-        if guard := self.guard(statement):
-            taken, otherwise = arms[::-1] if guard.negated else arms
-            self.start(following, ir.Branch(guard.reg, taken, otherwise, location))
-        else:
-            self.start(following, ir.Jump(arms[0], location))
+        following, guard = Block(), self.guard(statement)
+        taken = self.labels[target]
+        self.start(
+            following, _branch(guard, taken, following, location) if guard else ir.Jump(taken, location)
+        )
 
     def call(self, text: str, location: Location) -> None:
         if not (match := _CALL.fullmatch(text)):
@@ -407,6 +409,11 @@ class Procedure:
                         f"'{reg.name}' is read but never written", item.location.file, item.location.line
                     )
                     self.collector.reader.notes.append(note)
+
+
+def _branch(guard: Guard, taken: Block, otherwise: Block, location: Location) -> ir.Branch:
+    arms = (otherwise, taken) if guard.negated else (taken, otherwise)
+    return ir.Branch(guard.reg, *arms, location)
 
 
 def _dests(instr: Instr) -> tuple[Reg, ...]:

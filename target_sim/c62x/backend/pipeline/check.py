@@ -1,7 +1,7 @@
 """Runs a pipeline and its source loop on made-up data, to catch a wrong schedule before it is used.
 
-Additions and left shifts are worked out, since pointers rely on them. Any other result is a hash of the operation and its
-inputs, and so is what memory holds before it is written.
+Additions and left shifts are worked out, since pointers rely on them. Any other result is a hash of the
+operation and its inputs, and so is what memory holds before it is written.
 """
 
 from collections.abc import Iterable, Mapping
