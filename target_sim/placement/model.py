@@ -83,10 +83,21 @@ class Model:
 
     def _spot_cycles(self, number: int, spot: Spot, others: Sequence[tuple[int, Spot]]) -> float:
         cycles = self.skew_cycles.get((number, spot.skew_bytes), 0) + _MOVE_CYCLES * bool(spot.skew_bytes)
-        for other, where in others:
-            if known := self._pairs.get((other, number)):
-                cycles += known.get(self._relation(where, spot), 0)
-        return cycles
+        return cycles + sum(self._pair_cycles(other, where, number, spot) for other, where in others)
+
+    def _pair_cycles(self, other: int, where: Spot, number: int, spot: Spot) -> int:
+        known = self._pairs.get((other, number))
+        return known.get(self._relation(where, spot), 0) if known else 0
+
+    def _costs(self, number: int, spots: Sequence[Spot], others: Sequence[tuple[int, Spot]]) -> list[float]:
+        """Of each of an item's spots on chip. The search asks often, so each term is worked out once."""
+        terms = self._terms.setdefault(number, {})
+        if None not in terms:
+            terms[None] = [self.area_cycles(number, s.area) + self._spot_cycles(number, s, ()) for s in spots]
+        for other in others:
+            if other not in terms:
+                terms[other] = [self._pair_cycles(*other, number, spot) for spot in spots]
+        return list(map(sum, zip(terms[None], *map(terms.__getitem__, others), strict=True)))
 
     def cycles(self, choice: Choice, trust: float = 1) -> float:
         """`trust` scales the stalls of external memory and caches, which depend on what lies nearby."""
@@ -120,6 +131,7 @@ class Model:
         """The cheapest choice that a bounded search finds, or `known`."""
         self._best, self._bound, self._nodes = known, self.cycles(known), 0
         problem, count = self.problem, len(self.problem.items)
+        self._terms: dict[int, dict[tuple[int, Spot] | None, list[float]]] = {}
         self._options = []
         for number in range(count):
             fixed = self._fixed(number)
@@ -175,10 +187,7 @@ class Model:
         number, candidates = inside[len(placed)]
         base = cycles - least[len(placed)]
         self._nodes += 1
-        costs = [
-            base + self.area_cycles(number, spot.area) + self._spot_cycles(number, spot, placed)
-            for spot in candidates
-        ]
+        costs = [base + cost for cost in self._costs(number, candidates, placed)]
         for cost, position in sorted(zip(costs, range(len(costs)), strict=True)):
             if cost >= self._bound - _MOVE_CYCLES / 2 or self._nodes > last_node:
                 return

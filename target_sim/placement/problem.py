@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from board_models.c62x import C62xBoard
@@ -101,6 +102,7 @@ class Problem:
                     )
                     self.reserved[area] += rounded(shared) + ALIGN_BYTES if shared > 0 else 0
         self.start = self.choice_of(run)
+        self.room = cache(self._room)
 
     def _key(self, buffer: Allocation) -> str:
         program = self._run.program
@@ -142,7 +144,7 @@ class Problem:
             area or Area(buffer.region, start, end, False), start % ALIGN_BYTES * (item.kind == "argument")
         )
 
-    def room(self, area: Area) -> int:
+    def _room(self, area: Area) -> int:
         reserved = (
             sum(self.reserved[block] for block in self.blocks)
             if area == self.chip

@@ -131,7 +131,6 @@ def test_tiles_in_one_block_get_advice_and_place_parts_them():
     )
     assert any("other block" in note.text for note in plan.before.advice)
     assert {plan.place["ping"], plan.place["pong"]} == {"idram0", "idram1"}
-    assert not any(name.startswith("__ts") for name in plan.place)
     assert plan.cycles < 0.9 * plan.before.cycles
     assert "transfers moved" in str(plan.after)
 

@@ -106,6 +106,14 @@ def test_globals_move_and_the_command_file_gives_the_same_cycles(write, tmp_path
     assert (again.cycles, again.notes) == (plan.cycles, [])
 
 
+def test_a_small_global_that_need_not_move_is_left_out_of_the_answer(write):
+    start = " .bss cold, 50000, 8\n .bss calls, 4\nf: STW A6, *+B14(calls)\n"
+    plan = ts.place(write("f.asm", start + DOT.format(load="LDH")), "f", shorts(15_000), shorts(100), 100)
+    assert plan.cycles == 8 * 100 + 8
+    assert "cold" in plan.place
+    assert "calls" not in plan.place
+
+
 def test_hot_code_comes_back_on_chip(write, tmp_path):
     source = write(
         "f.asm",

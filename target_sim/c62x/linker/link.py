@@ -97,7 +97,8 @@ class _Linker:
             *self._options.place,
             *(getattr(item, "section", "") for rule in script.rules for item in rule.contents),
         }
-        used = {name for piece in self._pieces for name in (*piece.unit.targets, piece.section.name)}
+        used = {piece.section.name for piece in self._pieces}
+        used.update(*(unit.targets for unit in {piece.unit for piece in self._pieces}))
         if (".stack" in named or used & _STACK_NAMES.keys()) and ".stack" not in used:
             sections.append(InputSection(name=".stack", size_bytes=self._stack_bytes, align_bytes=8))
         if ".sysmem" in named and any("__ts_heap" in piece.names for piece in self._pieces):
