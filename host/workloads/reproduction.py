@@ -86,34 +86,39 @@ def _is_papers(claim: Claim) -> bool:
     return claim.paper is not None or claim.verdict != "not checkable"
 
 
-def _basis(claim: Claim) -> str:
-    return claim.basis.split()[0].rstrip(",:;")
+def _bases(claims: list[Claim]) -> dict[str, str]:
+    """For each basis, its first word and the number of its footnote."""
+    bases = dict.fromkeys(claim.basis for claim in claims)
+    return {basis: f"{basis.split()[0].rstrip(',:;')} [{number}]" for number, basis in enumerate(bases, 1)}
 
 
 def _against_paper(claims: list[Claim]) -> list[Block]:
+    bases = _bases(claims)
     rows = [
         (
             *(claim.id, claim.verdict, _figure(claim.paper, claim.unit), _figure(claim.ours, claim.unit)),
             "-" if (share := ratio(claim)) is None else f"{share:.3g}",
-            _basis(claim),
+            bases[claim.basis],
         )
         for claim in claims
     ]
     columns = ("Claim", "Verdict", "Paper", "Ours", "Ours/paper", "Basis")
-    return [Table(columns, rows, left=(0, 1, 5)), _notes(claims), *_chart(claims)]
+    return [Table(columns, rows, left=(0, 1, 5)), *_chart(claims), _notes(claims)]
 
 
 def _alone(claims: list[Claim]) -> list[Block]:
-    rows = [(claim.id, _figure(claim.ours, claim.unit), _basis(claim)) for claim in claims]
-    return [Table(("Figure", "Ours", "Basis"), rows, left=(0, 2)), _notes(claims), *_chart(claims)]
+    bases = _bases(claims)
+    rows = [(claim.id, _figure(claim.ours, claim.unit), bases[claim.basis]) for claim in claims]
+    return [Table(("Figure", "Ours", "Basis"), rows, left=(0, 2)), *_chart(claims), _notes(claims)]
 
 
 def _notes(claims: list[Claim]) -> Bullets:
     """Claims that rest on the same things share one note."""
     notes: dict[str, list[str]] = {}
     for claim in claims:
-        notes.setdefault(f"{claim.note} Basis: {claim.basis.rstrip('.')}.".strip(), []).append(claim.id)
-    return Bullets([f"{', '.join(ids)}: {text}" for text, ids in notes.items()])
+        notes.setdefault(claim.note, []).append(claim.id)
+    footnotes = [f"{short.split()[1]} {basis.rstrip('.')}." for basis, short in _bases(claims).items()]
+    return Bullets([*footnotes, *(f"{', '.join(ids)}: {text}" for text, ids in notes.items() if text)])
 
 
 def _chart(claims: list[Claim]) -> list[Chart]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from target_sim.fixed.formats import Format
@@ -151,7 +152,12 @@ class Comparison(Reportable):
                 start = max(0, min(int(abs(errors).argmax()) - PLOTTED // 2, size - PLOTTED))
                 shown = range(start, min(start + PLOTTED, size))
                 blocks.append(
-                    Chart("line", [Series(name, list(shown), errors[shown].tolist())], "element", "error")
+                    Chart(
+                        "line",
+                        [Series(name, list(shown), errors[shown].tolist())],
+                        "element",
+                        f"error in {name}",
+                    )
                 )
         return blocks
 
@@ -169,7 +175,7 @@ class Comparison(Reportable):
         return Table(("Kernel", "Cycles", "Time", "Arrays", "Code"), rows)
 
     def _events(self) -> list[Block]:
-        rows = [(f"{e.file}:{e.line}", e.kind, f"{e.times:,}") for e in self.events or ()]
+        rows = [(f"{Path(e.file).name}:{e.line}", e.kind, f"{e.times:,}") for e in self.events or ()]
         rows += [
             (f"input {n}", f"saturated into {self.formats[n]}", f"{c:,}")
             for n, c in self.saturated_inputs.items()

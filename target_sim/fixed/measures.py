@@ -60,8 +60,8 @@ class OutputError:
         }
 
 
-def sqnr_db(reference: Array, errors: Array) -> float:
-    signal, noise = float(np.vdot(reference, reference)), float(np.vdot(errors, errors))
+def sqnr_db(reference: Array, errors: Array, least_noise: float = 0) -> float:
+    signal, noise = float(np.vdot(reference, reference)), max(float(np.vdot(errors, errors)), least_noise)
     if noise == 0:
         return math.inf
     return 10 * math.log10(signal / noise) if signal and noise < math.inf else -math.inf

@@ -12,7 +12,7 @@ from target_sim.fixed.measures import finite, format_db
 from target_sim.fixed.twin.variables import Variable, identifier
 from target_sim.report.document import Chart, Code, Document, Reportable, Section, Series, Table
 
-PLOTTED_VARIABLES = 8
+PLOTTED_VARIABLES = 4
 
 
 class Goal(NamedTuple):
@@ -21,12 +21,14 @@ class Goal(NamedTuple):
 
     def excess(self, score: "Score", margin_db: float = 0) -> float:
         """The error's power over what the goal allows; 1 or less meets it."""
-        over_db = [] if self.sqnr_db is None else [self.sqnr_db - score.sqnr_db]
+        over_db = [] if self.sqnr_db is None else [self.sqnr_db - score.sqnr_db + margin_db]
         if self.max_error is not None:
+            ratio = score.max_error / self.max_error
+            # Integer outputs err in whole steps, and a margin would turn "within 1" into "exact".
             over_db.append(
-                20 * math.log10(score.max_error / self.max_error) if score.max_error else -math.inf
+                20 * math.log10(ratio) + margin_db * bool(score.max_error % 1) if ratio else -math.inf
             )
-        return 10 ** (min(max(over_db) + margin_db, 3000) / 10) if max(over_db) < math.inf else math.inf
+        return 10 ** (min(max(over_db), 3000) / 10) if max(over_db) < math.inf else math.inf
 
     def __str__(self) -> str:
         parts = [] if self.sqnr_db is None else [f"{self.sqnr_db:g} dB"]
@@ -156,7 +158,9 @@ class Tuning(Reportable):
         }
 
     def _figure(self, score: Score) -> str:
-        error = "" if self.goal.max_error is None else f", errors within {score.max_error:.3g}"
+        error = (
+            f" with errors within {score.max_error:.3g}" if self.goal.max_error and score.max_error else ""
+        )
         return format_db(score.sqnr_db) + error
 
     def _verdict(self) -> str:
@@ -178,12 +182,21 @@ class Tuning(Reportable):
             )
             for v, least, greatest, format, _ in self.choices
         ]
-        columns = ("Variable", "Where", "Format", "Bits", "Least", "Greatest", "Step", "Unseen saturations")
-        uniform = [["SQNR", *(format_db(sqnr).removesuffix(" dB") for sqnr in self.uniform.values())]]
+        columns = (
+            "Variable",
+            "Where",
+            "Format",
+            "Bits",
+            "Least seen",
+            "Greatest",
+            "Step",
+            "Unseen saturations",
+        )
+        uniform = [["dB", *(format_db(sqnr).removesuffix(" dB") for sqnr in self.uniform.values())]]
         sections = [
             Section("Formats", [Table(columns, rows, left=(0, 1, 2))]),
             Section(
-                "One word length for all, in dB",
+                "SQNR with one word length for all",
                 [Table(["Bits", *map(str, self.uniform)], uniform), self.chart()],
             ),
         ]

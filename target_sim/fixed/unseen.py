@@ -35,7 +35,7 @@ def derived_inputs(emulator: Emulator, seen: Recording) -> Iterator[tuple[Record
                 (np.vdot(v, v), np.vdot(other.outputs[n], other.outputs[n])) for n, v in seen.outputs.items()
             ]
             if all(before / 2 <= after <= before * 2 for before, after in powers):
-                how = f"{name} {_describe(*variant)}"
+                how = f"'{name}' {_describe(*variant)}"
                 yield (
                     other,
                     f"Unseen inputs were derived from yours: {how}. Held-out data (`confirm`) is a better test.",

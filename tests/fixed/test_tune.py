@@ -111,6 +111,11 @@ def test_a_goal_out_of_reach_gives_the_best_result():
     assert "cannot be met: the best reached is 48" in str(result)
 
 
+def test_a_float_kernel_is_not_matched_beyond_its_own_rounding():
+    result = tune("smooth", X[:50] / 8 + 0.75, sqnr=200)
+    assert (result.met, 140 < result.sqnr_db < 160) == (False, True)
+
+
 def test_unseen_inputs_that_saturate_fail_the_confirmation():
     result = tune(sqnr=40, confirm={"x": 2 * X})
     assert (result.met, result.confirmed) == (True, False)

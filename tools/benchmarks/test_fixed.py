@@ -16,6 +16,7 @@ from fxpmath import Fxp
 from target_sim import fixed
 
 OPERATIONS = ["quantize", "requantize", "add", "multiply", "divide", "dot", "matmul", "convolve"]
+OUR_SECONDS = {}
 
 
 def inputs(name, size):
@@ -94,3 +95,9 @@ def test_operation(benchmark, library, name, notation, size):
         benchmark.pedantic(operation, rounds=1)
     else:
         benchmark.pedantic(operation, rounds=5, warmup_rounds=1, iterations=1 if size > 100 else 20)
+    if benchmark.stats and library is ours:
+        OUR_SECONDS[benchmark.group] = benchmark.stats.stats.min
+    elif benchmark.group in OUR_SECONDS:
+        benchmark.extra_info["ours is faster by"] = round(
+            benchmark.stats.stats.min / OUR_SECONDS[benchmark.group], 1
+        )

@@ -29,9 +29,19 @@ class Recording:
 
     args: Mapping[str, Any]
     outputs: dict[str, Array]
+    own_noise: dict[str, float]
     ranges: dict[int, tuple[float, float]]
     """By index, for the variables that were used."""
     assignments: int
+
+
+def _own_noise(output: Array) -> float:
+    """The energy of a float output's last rounding. Long words emulated in floats repeat that rounding, and would
+    seem exact; integer code does not. There is none in an output that leaves the float's last bit unused."""
+    if output.dtype.kind != "f":
+        return 0
+    steps = np.spacing(abs(output)).astype(np.float64)
+    return float(np.vdot(steps, steps)) / 12 if np.any(output / steps % 2) else 0
 
 
 class Emulator:
@@ -59,7 +69,8 @@ class Emulator:
         if not ranges:
             raise self.binding.error(f"{self.function} uses no float variable, so there is nothing to tune")
         values = {name: self.binding.output(outcome, name) for name in outputs}
-        return Recording(args, values, ranges, plenty - int(self.machine.read("__ts_counts")[0]))
+        noise = {name: _own_noise(outcome.after[name]) for name in outputs}
+        return Recording(args, values, noise, ranges, plenty - int(self.machine.read("__ts_counts")[0]))
 
     def score(self, reference: Recording, formats: Mapping[int, Format]) -> Score:
         """Variables without a format stay in float."""
@@ -73,7 +84,10 @@ class Emulator:
             for name, values in reference.outputs.items()
         }
         return Score(
-            min(sqnr_db(reference.outputs[name], error) for name, error in errors.items()),
+            min(
+                sqnr_db(reference.outputs[name], error, reference.own_noise[name])
+                for name, error in errors.items()
+            ),
             max(float(abs(error).max()) for error in errors.values()),
             {
                 v.name: int(count)
