@@ -17,6 +17,8 @@ from target_sim.fixed.operands import Array, Inputs, operands
 from target_sim.fixed.rounding import Overflows, Plan, make_plan
 
 CONVOLUTION_MODES = ("full", "same", "valid")
+LEAST_SIDE = 64
+"""Smaller matrices multiply as fast in float64, which needs no loop compiled."""
 
 
 @dataclass
@@ -106,11 +108,25 @@ class _Summing:
             return self.dot().reshape(())
         a, b = np.atleast_2d(self.a), self.b if self.b.ndim == 2 else self.b[:, None]
         fits = self.fits(a, b)
-        if fits and self.sum_bits <= 53:
+        if fits and self.suits_short_matmul(a, b):
+            from target_sim.fixed import short_matmul
+
+            sums = short_matmul.product(a, b)
+        elif fits and self.sum_bits <= 53:
             sums = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
         else:
             sums = self.sums(a, b.ravel(), np.arange(len(b)) * b.shape[1], b.shape[1], fits)
         return sums.reshape(self.a.shape[:-1] + self.b.shape[1:])
+
+    def suits_short_matmul(self, a: Array, b: Array) -> bool:
+        if (
+            min(*a.shape, b.shape[1]) < LEAST_SIDE
+            or max(map(signed_bits, (self.a_format, self.b_format))) > 16
+        ):
+            return False
+        from target_sim.fixed import short_matmul
+
+        return short_matmul.AVAILABLE
 
     def convolve(self, mode: str) -> Array:
         signal, taps = np.atleast_2d(self.a, self.b)

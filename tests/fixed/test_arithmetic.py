@@ -198,6 +198,18 @@ def test_long_dot_product(format, largest):
     assert fixed.dot(a, b, "Q64.0", inputs=format) == accumulate(zip(a, b, strict=True), 64, "saturate")[0]
 
 
+def test_large_matrices_of_short_words_are_exact():
+    rng = np.random.default_rng(0)
+    a, b = (
+        rng.integers(-(2**15), 2**15, (67, 601), np.int16),
+        rng.integers(-(2**15), 2**15, (70, 601), np.int16).T,
+    )
+    a[:2], b[:, :3] = [[-32768], [32767]], [-32768, 32767, -1]
+    assert np.array_equal(
+        fixed.matmul(a, b, "Q64.0", inputs="Q16.0"), a.astype(np.int64) @ b.astype(np.int64)
+    )
+
+
 FXPMATH_MODES = (
     "around nearest_posinf nearest_neginf nearest_zero nearest_away bit_trunc floor ceil fix trunc"
 )
