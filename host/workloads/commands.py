@@ -59,8 +59,9 @@ def tile(image: np.ndarray, caption: str, side: int = TILE_SIDE) -> np.ndarray:
 
 def contact_sheet(tiles: Sequence[np.ndarray]) -> np.ndarray:
     height, width = np.max([each.shape[:2] for each in tiles], 0)
-    columns = min(len(tiles), math.ceil(math.sqrt(len(tiles) * height / width)))
-    sheet = np.full((math.ceil(len(tiles) / columns) * height, columns * width, 3), BACKDROP, np.uint8)
+    rows = math.ceil(len(tiles) / math.ceil(math.sqrt(len(tiles) * height / width)))
+    columns = math.ceil(len(tiles) / rows)
+    sheet = np.full((rows * height, columns * width, 3), BACKDROP, np.uint8)
     for index, each in enumerate(tiles):
         top, left = index // columns * height, index % columns * width
         sheet[top : top + each.shape[0], left : left + each.shape[1]] = each

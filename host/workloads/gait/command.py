@@ -141,12 +141,13 @@ def identify(
         if len(tiles) < commands.MAX_TILES:
             tiles.append(draw(walk, f"{name} looks like {match.people[0]}"))
     method = "published" if published else "best"
-    person, votes = Counter(each["person"] for each in passes).most_common(1)[0]
+    votes = Counter(each["person"] for each in passes)
+    tally = ", ".join(f"{person} in {count}" for person, count in votes.most_common(3))
     score = "the network's output: higher" if published else "the distance between mean silhouettes: lower"
     table = Table(["recording", "from frame", "frames", "person", "next", "time"], rows, left=(0, 3, 4))
     summary = Document(
         f"Gait by the {method} method on {target}",
-        f"{person} is the nearest in {votes} of {len(passes)} passes.",
+        f"Passes: {len(passes)}. The nearest is {tally}{', and others' * (len(votes) > 3)}.",
         ["A stranger gets the name of whoever is nearest.", f"In brackets is {score} is better."],
         [Section("Passes", [table]), *left_out.sections()],
     )

@@ -10,7 +10,6 @@ from host.workloads.kernel_matrix import Kernel
 from target_sim.errors import InputError
 
 PRUNED_EACH_ROUND = 0.1
-KEPT_AT_LEAST = 0.15
 PRUNING_LOSS = 0.01
 """Pruning stops before it costs this much accuracy on the whole training set."""
 REDUCED_VECTORS = 32
@@ -76,7 +75,7 @@ def fit_sparse(features: np.ndarray, labels: np.ndarray, kernel: Kernel, penalty
 
     kept = np.arange(len(labels))
     model, dense_accuracy = train(kept)
-    while (size := int(len(kept) * (1 - PRUNED_EACH_ROUND))) >= max(KEPT_AT_LEAST * len(labels), 2):
+    while (size := int(len(kept) * (1 - PRUNED_EACH_ROUND))) >= targets.shape[1]:
         kept = kept[np.argsort(-np.abs(model.alphas).max(1), kind="stable")[:size]]
         smaller, accuracy = train(kept)
         if accuracy < dense_accuracy - PRUNING_LOSS:
