@@ -87,10 +87,15 @@ def summarise(results: Results, names: list[str], opt: int) -> int:
 @click.argument("names", nargs=-1)
 @click.option("--retry", is_flag=True, help="Run again what has failed or been refused, and nothing else.")
 @click.option("--lazy", is_flag=True, help="Try on the XU4 only what does not pass on the DSP.")
-def main(prefix: Path, path: Path, names: tuple[str, ...], retry: bool, lazy: bool) -> None:
+@click.option(
+    "--part", type=(int, int), default=(1, 1), help="K N: only the Kth of N shares, to run N at once."
+)
+def main(
+    prefix: Path, path: Path, names: tuple[str, ...], retry: bool, lazy: bool, part: tuple[int, int]
+) -> None:
     sources = programs(prefix)
     # In a fixed random order, so that an unfinished run is a fair sample.
-    chosen = list(names) or random.Random(0).sample(sorted(sources), len(sources))
+    chosen = list(names) or random.Random(0).sample(sorted(sources), len(sources))[part[0] - 1 :: part[1]]
     with tempfile.TemporaryDirectory() as folder:
         results = Results(path, Path(folder))
         for name, opt in ((name, opt) for name in chosen for opt in LEVELS):

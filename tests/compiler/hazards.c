@@ -166,3 +166,15 @@ HAZARD(last_of_equal_extremes)
         if ((x[i] & 3) <= least) least = x[i] & 3, place = i;
     return place;
 }
+
+/* In place, with a step of -2 to 2 elements: the smallest make each pass depend on the one before. */
+HAZARD(step_known_only_at_run_time)
+{
+    short *p = x + 200;
+    for (int i = 0; i < n; i++, p += n % 5 - 2) {
+        short first = p[0];
+        p[0] = first * 3 + p[1];
+        p[1] = first - i;
+    }
+    return 0;
+}

@@ -25,7 +25,8 @@ def test_c_and_assembly_call_each_other(write, prefix):
     sources = {
         "main.c": "int scale(int), offset(int); int twice(int x) { return 2 * x; }\n"
         "int f(int x) { return offset(scale(x)); }",
-        "scale.sa": f" .global {prefix}scale\n{prefix}scale: .cproc x\n .call x = {prefix}twice(x)\n .return x\n .endproc",
+        "scale.sa": f" .global {prefix}scale\n{prefix}scale: .cproc x\n"
+        f" .call x = {prefix}twice(x)\n .return x\n .endproc",
         "offset.asm": f" .global {prefix}offset\n{prefix}offset: B B3\n ADD 5, A4, A4\n NOP 4\n",
     }
     assert ts.build([write(*item) for item in sources.items()], board="c6201").call("f", 8).result == 21

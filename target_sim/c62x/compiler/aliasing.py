@@ -50,6 +50,7 @@ def merged(origins: list[Origin]) -> Origin:
         origins[0].type if len({origin.type for origin in origins}) == 1 else None,
         frozenset.intersection(*(origin.scopes for origin in origins)),
         frozenset.intersection(*(origin.outside for origin in origins)),
+        origins[0].name,
     )
 
 
@@ -58,7 +59,7 @@ def without_scopes(origin: Origin, scopes: frozenset[str]) -> Origin:
 
 
 def pointer_name(origin: Origin) -> str:
-    return " or ".join(sorted({root.name for root in origin.roots or () if root.name}))
+    return origin.name or " or ".join(sorted({root.name for root in origin.roots or () if root.name}))
 
 
 class Origins:
@@ -71,6 +72,13 @@ class Origins:
         self.parameters = {
             value.data: "stack" if "byval" in marks else "restrict" if "noalias" in marks else "parameter"
             for value, marks in zip(function.parameters, function.attributes, strict=True)
+        }
+        self.inlined_parameters = {
+            (made.operands[0].data, call): variable.get("name", "")
+            for made in code
+            if made.opcode == "dbg_value" and made.operands and made.operands[0].kind in ("local", "global")
+            if (call := module.metadata.fields(made.metadata["dbg"]).get("inlinedAt"))
+            if "arg" in (variable := module.metadata.fields(made.metadata["variable"]))
         }
         self.local = LocalRestrict(module.metadata, code)
         self._traced: dict[str, frozenset[tuple[str, str]]] = {}
@@ -148,7 +156,18 @@ class Origins:
             None if scalar == '!"omnipotent char"' else scalar,
             frozenset(map(frozenset, filter(None, [scopes, *by_function.values()]))),
             frozenset([*outside, *items(metadata.get("noalias", ""))]),
+            self._inlined_name(pointer, metadata.get("dbg", "")),
         )
+
+    def _inlined_name(self, pointer: llvm_ir.Value, location: str) -> str:
+        call = self.module.metadata.fields(location).get("inlinedAt")
+        while call and pointer.kind in ("local", "global"):
+            if name := self.inlined_parameters.get((pointer.data, call)):
+                return name
+            if not (made := self.definitions.get(pointer.data)) or made.opcode != "getelementptr":
+                break
+            pointer = made.operands[0]
+        return ""
 
     def _local_scopes(self, pointer: llvm_ir.Value, location: str) -> tuple[set[str], set[str]]:
         """The local `restrict` pointers of which the access is based on one, and those that it is not based on."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import c_kernels
 from target_sim.c62x.backend import generate, ir
 from target_sim.c62x.compiler.data import Symbols, linkage
 from target_sim.c62x.compiler.emission import emit
@@ -74,7 +75,10 @@ def compile_c(
     ]
     if library:
         translation = Translation()
-        output = clang(path, [*_TARGET, *_MACROS, *libc.library_flags("arm"), *code_flags])
+        output = clang(
+            path,
+            [*_TARGET, *_MACROS, f"-I{c_kernels.RUNTIME / 'c62x'}", *libc.library_flags("arm"), *code_flags],
+        )
     else:
         flags = [*_TARGET, *user_flags(options, "arm")]
         macros = [*_MACROS, *(f"-D{name}={value}" for name, value in defines.items()), *dialect_flags()]

@@ -105,6 +105,8 @@ class Origin(NamedTuple):
     """For each inlined function, the `restrict` parameters that the pointer may be based on."""
     outside: frozenset[str] = frozenset()
     """Those that it is not based on."""
+    name: str = ""
+    """What an inlined function calls the pointer."""
 
 
 class Memory(NamedTuple):
