@@ -3,6 +3,7 @@
     pip install "target-sim[train]"
     python tools/train_drone.py --data ../shared/data
 
+It uses a CUDA GPU if there is one, and otherwise the CPU.
 `--validate` keeps a fifth of the training photographs out, reports on them and writes nothing.
 The test splits are never read here; `target-sim reproduce drone` scores them.
 """
@@ -18,16 +19,34 @@ import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from host.workloads.drone import datasets, figures, networks, reference
 from host.workloads.drone.figures import Pose
 from host.workloads.drone.networks import Layer, Network
 from host.workloads.model_files import save_model
 
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 INPUT_SCALE = 1 / 64
-RENDERED_WINDOWS = 1200
-Batch = tuple[np.ndarray, np.ndarray]
+POSE_BATCH = 256
+RENDERED_WINDOWS = 3000
+POSE_VARIANTS = 12
+FIGURE_PX, CANVAS_PX = 96, 240
+Batch = tuple[Tensor, Tensor]
+"""Pictures from 0 to 255, channels first, and their classes."""
+
+
+def on_device(pictures: np.ndarray) -> Tensor:
+    return torch.from_numpy(pictures).to(DEVICE).permute(0, 3, 1, 2)
+
+
+def uniform(low: float, high: float, *shape: int) -> Tensor:
+    return torch.empty(shape, device=DEVICE).uniform_(low, high)
+
+
+def chance(probability: float, *shape: int) -> Tensor:
+    return uniform(0, 1, *shape) < probability
 
 
 def torch_model(network: Network, dropout: float) -> nn.Sequential:
@@ -40,12 +59,12 @@ def torch_model(network: Network, dropout: float) -> nn.Sequential:
         modules.append(nn.Conv2d(inputs, width, (rows, columns), layer.stride, layer.padding))
         if layer is not network.layers[-1]:
             modules += [nn.BatchNorm2d(width), *[nn.MaxPool2d(3, 2, 1)] * layer.pool, nn.ReLU()]
-    return nn.Sequential(*modules, nn.Flatten()).to(memory_format=torch.channels_last)
+    return nn.Sequential(*modules, nn.Flatten()).to(DEVICE, memory_format=torch.channels_last)
 
 
 def export(model: nn.Sequential, network: Network, pictures: np.ndarray) -> Network:
     """The trained weights, with each layer's range measured on `pictures`."""
-    modules = list(model.eval())
+    modules = list(model.cpu().eval())
     folded = [
         nn.utils.fuse_conv_bn_eval(module, after) if isinstance(after, nn.BatchNorm2d) else module
         for module, after in pairwise(modules)
@@ -66,43 +85,20 @@ def export(model: nn.Sequential, network: Network, pictures: np.ndarray) -> Netw
     )
 
 
-def fit(
-    model: nn.Sequential,
-    network: Network,
-    batch: Callable[[], Batch],
-    steps: int,
-    review: Callable[[np.ndarray], None] = lambda doubts: None,
-) -> Network:
-    """`review` hears how much probability each example of the last batch gave to wrong classes."""
+def fit(model: nn.Sequential, network: Network, batch: Callable[[], Batch], steps: int) -> Network:
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.15)
-    total = 0.0
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.1)
+    mean = on_device(network.mean[None])
     for step in range(1, steps + 1):
         pictures, labels = batch()
-        inputs = torch.from_numpy((pictures.astype(np.float32) - network.mean) * INPUT_SCALE)
-        scores = model(inputs.permute(0, 3, 1, 2))
-        loss = nn.functional.cross_entropy(scores, torch.from_numpy(labels), label_smoothing=0.03)
+        loss = functional.cross_entropy(model((pictures - mean) * INPUT_SCALE), labels, label_smoothing=0.02)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         schedule.step()
-        review(1 - scores.detach().softmax(1).numpy()[np.arange(len(labels)), labels])
-        total += loss.item()
-        if step % 500 == 0:
-            click.echo(f"step {step} of {steps}: loss {total / 500:.4f}")
-            total = 0
-    return export(model, network, np.concatenate([batch()[0] for _ in range(4)]))
-
-
-def gabor_filters(count: int) -> torch.Tensor:
-    """Oriented edges and bars: a start that so few photographs would take long to find."""
-    filters = []
-    for index in range(count):
-        wavelength, phase = [(6, np.pi / 2), (6, -np.pi / 2), (5, 0)][index // 8 % 3]
-        kernel = cv2.getGaborKernel((11, 11), 1.8, np.pi * index / 8, wavelength, 0.7, phase)
-        kernel -= kernel.mean()
-        filters.append(np.stack([kernel / np.linalg.norm(kernel)] * 3))
-    return torch.tensor(np.array(filters), dtype=torch.float32)
+        if step % 1000 == 0:
+            click.echo(f"step {step} of {steps}: loss {loss.item():.4f}")
+    return export(model, network, batch()[0].permute(0, 2, 3, 1).cpu().numpy())
 
 
 def rendered_window(rng: Generator, scenery: np.ndarray, person: bool) -> np.ndarray:
@@ -130,116 +126,172 @@ def rendered_window(rng: Generator, scenery: np.ndarray, person: bool) -> np.nda
     return cv2.resize(cv2.getRectSubPix(scene, size, (96, 128)), (64, 128), interpolation=cv2.INTER_AREA)
 
 
-def vary(rng: Generator, window: np.ndarray, person: bool) -> np.ndarray:
-    """The window as another camera and another box would have shown it."""
-    u = rng.random(12)
-    zoom = 0.9 + 0.28 * u[0] if person else 0.85 + 1.2 * u[0] ** 2
-    warp = cv2.getRotationMatrix2D((0, 0), 12 * (u[1] - 0.5) * (1 if person else 3), zoom)
-    warp[0] *= (0.88 + 0.45 * u[2] ** 2) * (1 if u[3] < 0.5 else -1)
-    warp[1] *= 1 if person or u[4] < 0.75 else -1
-    centre = np.array([31.5, 63.5])
-    warp[:, 2] = centre - warp[:, :2] @ centre + (u[5:7] - 0.5) * (9 if person else 40)
-    window = cv2.warpAffine(window, warp, (64, 128), borderMode=cv2.BORDER_REFLECT)
-    if u[7] < 0.15:
-        window = cv2.GaussianBlur(window, (5, 5), 0.5 + 5 * u[7])
-    saturation, contrast = 1.5 * u[8], 0.55 + 0.85 * u[9]
-    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * contrast * rng.normal(1, 0.05, (3, 1))
-    if u[10] < 0.25:
-        mix = rng.permutation(mix)
-    return cv2.transform(window, np.column_stack([mix, [110 * (1 - contrast) + 60 * (u[11] - 0.5)] * 3]))
+def reframe(windows: Tensor, person: Tensor) -> Tensor:
+    """As other boxes would have cut them out. Scenery is moved much further than people are."""
+    count, _, rows, columns = windows.shape
+    freedom = torch.where(person, 1.0, 4.0)
+    zoom = torch.where(person, uniform(0.86, 1.2, count), 0.8 + 1.2 * uniform(0, 1, count) ** 2)
+    across = torch.where(chance(0.5, count), -1, 1) / zoom / (0.88 + 0.45 * uniform(0, 1, count) ** 2)
+    down = torch.where(~person & chance(0.25, count), -1, 1) / zoom
+    roll, (right, lower) = uniform(-0.1, 0.1, count) * freedom, uniform(-10, 10, 2, count) * freedom
+    terms = [
+        across,
+        roll * down * rows / columns,
+        right / columns,
+        -roll * across * columns / rows,
+        down,
+        lower / rows,
+    ]
+    grid = functional.affine_grid(torch.stack(terms, 1).view(count, 2, 3), windows.shape, align_corners=False)
+    return functional.grid_sample(windows.float(), grid, padding_mode="reflection", align_corners=False)
+
+
+def clutter(windows: Tensor, scenery: Tensor) -> Tensor:
+    """In some of the windows other scenery shows through, or hides a part."""
+    count, _, rows, columns = windows.shape
+    shape = (count, 1, 1, 1)
+    y, x = torch.arange(rows, device=DEVICE)[:, None], torch.arange(columns, device=DEVICE)
+    hidden = (y - uniform(0, rows, *shape)).abs() < uniform(8, 24, *shape)
+    hidden = hidden & ((x - uniform(0, columns, *shape)).abs() < uniform(5, 15, *shape))
+    share = torch.where(hidden & chance(0.35, *shape), 1, uniform(0.1, 0.4, *shape) * chance(0.3, *shape))
+    return windows.lerp(scenery, share)
+
+
+def rephotograph(windows: Tensor) -> Tensor:
+    """As another camera would have shown them: further off, and in other light and colours."""
+    shape = (len(windows), 1, 1, 1)
+    for shrink in (2, 3):
+        small = functional.interpolate(windows, scale_factor=1 / shrink, mode="area")
+        distant = functional.interpolate(small, windows.shape[2:], mode="bilinear")
+        windows = torch.where(chance(0.3 / shrink, *shape), distant, windows)
+    windows = torch.where(chance(0.15, *shape), windows.flip(1), windows)
+    windows = torch.where(chance(0.2, *shape), windows.roll(1, 1), windows)
+    windows = windows.mean(1, keepdim=True).lerp(windows, uniform(-0.2, 1.5, *shape).relu())
+    gain = uniform(0.5, 1.4, *shape) * uniform(0.92, 1.08, len(windows), 3, 1, 1)
+    noise = torch.randn_like(windows) * uniform(-4, 6, *shape).relu()
+    return ((windows - 110) * gain + uniform(80, 140, *shape) + noise).clamp(0, 255)
+
+
+def person_batches(windows: np.ndarray, labels: np.ndarray) -> Callable[[], Batch]:
+    rng = np.random.default_rng(0)
+    people, scenery = windows[labels == 1], windows[labels == 0]
+    drawn, heaps = (
+        np.array([rendered_window(rng, rng.choice(scenery), person) for _ in range(RENDERED_WINDOWS)])
+        for person in (True, False)
+    )
+    # The windows, how many of them a batch has, and whether they are people. Upside down, a person has
+    # the right textures and the wrong shape.
+    kinds = [
+        (people, 88, 1),
+        (drawn, 16, 1),
+        (scenery, 136, 0),
+        (heaps, 8, 0),
+        (people[:, ::-1].copy(), 8, 0),
+    ]
+    sources = [(on_device(pictures), count) for pictures, count, _ in kinds]
+    answers = torch.tensor([label for _, count, label in kinds for _ in range(count)], device=DEVICE)
+    centred = answers.bool()
+    centred[-kinds[-1][1] :] = True
+    backdrops = on_device(scenery)
+
+    def pick(source: Tensor, count: int) -> Tensor:
+        return source[torch.randint(len(source), (count,), device=DEVICE)]
+
+    def batch() -> Batch:
+        framed = reframe(torch.cat([pick(source, count) for source, count in sources]), centred)
+        return rephotograph(clutter(framed, pick(backdrops, len(framed)).float())), answers
+
+    return batch
 
 
 def train_person(windows: np.ndarray, labels: np.ndarray, steps: int) -> Network:
-    rng = np.random.default_rng(0)
-    people, scenery = windows[labels == 1], windows[labels == 0]
-    drawn = [
-        np.array([rendered_window(rng, scenery[rng.integers(len(scenery))], person) for _ in range(count)])
-        for person, count in ((True, RENDERED_WINDOWS), (False, RENDERED_WINDOWS // 2))
-    ]
-
-    def pick(source: np.ndarray, person: bool) -> np.ndarray:
-        return vary(rng, source[rng.integers(len(source))], person)
-
-    # Most scenery is dismissed at once, so photographs are drawn by how much doubt they last left.
-    doubt = np.full(len(windows), 0.3)
-    chosen = np.zeros(0, int)
-
-    def review(doubts: np.ndarray) -> None:
-        doubt[chosen] += 0.3 * (doubts[: len(chosen)] - doubt[chosen])
-
-    def photograph(index: int) -> np.ndarray:
-        window = vary(rng, windows[index], labels[index])
-        if rng.random() < 0.4:  # Other scenery shows through, or hides a part.
-            other = pick(scenery, False)
-            if rng.random() < 0.5:
-                share = rng.uniform(0.1, 0.35)
-                return cv2.addWeighted(window, 1 - share, other, share, 0)
-            top, left, rows, columns = rng.integers((0, 0, 16, 10), (110, 54, 48, 30))
-            patch = np.s_[top : top + rows, left : left + columns]
-            window[patch] = other[patch]
-        return window
-
-    def batch() -> Batch:
-        nonlocal chosen
-        odds = [(0.03 + doubt) * (labels == label) for label in (1, 0)]
-        chosen = np.concatenate(
-            [rng.choice(len(doubt), count, p=p / p.sum()) for p, count in zip(odds, (21, 34), strict=True)]
-        )
-        examples = [(photograph(index), labels[index]) for index in chosen]
-        examples += [(pick(drawn[0], True), 1) for _ in range(5)]
-        examples += [(pick(drawn[1], False), 0) for _ in range(2)]
-        # Upside down, a person has the right textures and the wrong shape.
-        examples += [(pick(people, True)[::-1], 0) for _ in range(2)]
-        pictures, answers = zip(*examples, strict=True)
-        return np.array(pictures), np.array(answers, np.int64)
-
     mean = windows.mean(0).round().astype(np.uint8)
     network = replace(networks.blank_alexnet(networks.OUR_WIDTHS), mean=mean)
-    model = torch_model(network, dropout=0.15)
-    with torch.no_grad():
-        model[0].weight.mul_(0.3).add_(gabor_filters(networks.OUR_WIDTHS[0]))
-    return fit(model, network, batch, steps, review)
+    return fit(torch_model(network, dropout=0.15), network, person_batches(windows, labels), steps)
 
 
-def pose_windows(masks: list[np.ndarray], rng: Generator | None = None) -> np.ndarray:
-    """With `rng`, each figure is first sheared and stretched a little, and its box is a little off."""
-    windows = []
-    for mask in masks:
-        error = np.zeros(4)
-        if rng:
-            linear = np.eye(2) + rng.normal(0, [[0.07, 0.03], [0.03, 0.02]])
-            warp = np.column_stack([linear, (np.eye(2) - linear) @ mask.shape / 2])
-            mask = cv2.warpAffine(mask, warp, mask.shape, flags=cv2.INTER_NEAREST)
-            error = rng.normal(0, 0.01 * len(mask), 4)
-        box = np.rint(cv2.boundingRect(mask) + error).astype(int)
-        windows.append(reference.pose_window(mask, reference.enlarged(box)))
-    return np.array(windows)
+def distort(rng: Generator, mask: np.ndarray, offset: tuple[float, float] = (0, 0)) -> np.ndarray:
+    """Sheared and stretched a little, on a canvas where a figure is `FIGURE_PX` tall. The offset is in heights."""
+    linear = (np.eye(2) + rng.normal(0, [[0.08, 0.03], [0.03, 0.03]])) * 1.7 * FIGURE_PX / len(mask)
+    place = CANVAS_PX / 2 + FIGURE_PX * np.array(offset) - linear @ mask.shape / 2
+    moved = cv2.warpAffine(mask, np.column_stack([linear, place]), (CANVAS_PX, CANVAS_PX))
+    return cv2.threshold(moved, rng.uniform(20, 160), 255, cv2.THRESH_BINARY)[1]
 
 
-def train_pose(steps: int) -> Network:
+def add_streak(rng: Generator, mask: np.ndarray, y: float, thickness: int, reach: float) -> None:
+    """A broken, roughly level line from near the figure, as a shadow, a branch or a fluttering tape leaves."""
+    way, slope = rng.choice([-1, 1]), rng.normal(0, 0.12)
+    ends = np.sort(rng.uniform(0.05, reach, 2 * rng.integers(1, 4))) * FIGURE_PX
+    for along in ends.reshape(-1, 2):
+        points = np.column_stack([CANVAS_PX / 2 + way * along, y + slope * along]).astype(int).tolist()
+        cv2.line(mask, *points, 255, thickness)
+
+
+def vary_figure(rng: Generator, mask: np.ndarray) -> np.ndarray:
+    """The same pose, sometimes with a long shadow or a speck."""
+    mask = distort(rng, mask)
+    _, top, _, height = cv2.boundingRect(mask)
+    if rng.random() < 0.15:
+        add_streak(rng, mask, top + height * rng.uniform(0.92, 1), int(rng.integers(1, 7)), 0.7)
+    if rng.random() < 0.15:
+        add_streak(rng, mask, top + height * rng.uniform(0, 1), 1, 0.6)
+    return mask
+
+
+def bystander(rng: Generator, mask: np.ndarray, companion: np.ndarray) -> np.ndarray:
+    """What else a box holds in a real scene: two people, a part of one, or one beside moving clutter."""
+    mask = distort(rng, mask)
+    left, top, width, height = cv2.boundingRect(mask)
+    kinds = rng.random(4) < 0.2
+    kinds[rng.integers(4)] = True
+    if kinds[0]:
+        mask |= distort(rng, companion, (rng.uniform(-0.6, 0.6), rng.normal(0, 0.3)))
+    if kinds[1]:
+        add_streak(rng, mask, top + height * rng.uniform(-0.1, 0.7), int(rng.integers(1, 3)), 0.8)
+    if kinds[2]:
+        mask[figures.smooth_noise(rng, mask.shape, FIGURE_PX / rng.uniform(4, 10)) > rng.uniform(0, 1)] = 0
+    if kinds[3]:
+        hidden = rng.integers((left - 20, top - 20, 8, 8), (left + width, top + height + 1, 50, 50))
+        cv2.rectangle(mask, hidden.tolist(), 0, -1)
+    return mask
+
+
+def pose_window(mask: np.ndarray, error_px: np.ndarray | int = 0) -> np.ndarray:
+    return reference.pose_window(mask, np.add(reference.locate_figure(mask), error_px))
+
+
+def pose_examples() -> tuple[np.ndarray, np.ndarray]:
+    """Windows and poses: variants of the training figures, and their mirror images."""
     rng = np.random.default_rng(0)
-    masks, labels = figures.pose_set("train")
-    windows = np.concatenate([pose_windows(masks), *(pose_windows(masks, rng) for _ in range(3))])
-    windows = np.concatenate([windows, windows[:, :, ::-1]])
-    labels = np.concatenate([np.tile(labels, 4), np.tile(figures.MIRRORED[labels], 4)]).astype(np.int64)
+    masks, poses = figures.pose_set("train")
+    others = [mask for mask, pose in zip(masks, poses, strict=True) if pose == Pose.OTHER]
+    windows, labels = [], []
+    for _ in range(POSE_VARIANTS):
+        varied = [vary_figure(rng, mask) for mask in masks]
+        varied += [bystander(rng, mask, others[rng.integers(len(others))]) for mask in others]
+        windows += [pose_window(mask, rng.normal(0, 1.3, 5).round().astype(int)) for mask in varied]
+        labels += [*poses, *[Pose.OTHER] * len(others)]
+    return np.concatenate([windows, np.flip(windows, 2)]), np.concatenate([labels, figures.MIRRORED[labels]])
+
+
+def train_pose(windows: np.ndarray, labels: np.ndarray, steps: int) -> Network:
     hidden, classes = networks.POSE_WIDTHS
     shapes = [(hidden, *networks.POSE_SHAPE), (classes, 1, 1, hidden)]
     layers = [Layer(np.zeros(shape, np.float32), np.zeros(shape[0], np.float32)) for shape in shapes]
     network = Network(windows.mean(0).round().astype(np.uint8), layers)
+    pictures, answers = on_device(windows), torch.from_numpy(labels).to(DEVICE)
 
     def batch() -> Batch:
-        chosen = rng.integers(len(windows), size=100)
-        return windows[chosen], labels[chosen]
+        chosen = torch.randint(len(pictures), (POSE_BATCH,), device=DEVICE)
+        return pictures[chosen].float(), answers[chosen]
 
     return fit(torch_model(network, dropout=0.1), network, batch, steps)
 
 
 def held_out(names: list[str]) -> np.ndarray:
     """Every fifth block of ten photographs: windows of one photograph, or of its neighbours, are alike."""
-    photographs = np.unique([re.sub(r"(_\d|[a-z])\.\w+$", "", name) for name in names], return_inverse=True)[
-        1
-    ]
-    return photographs // 10 % 5 == 0
+    photographs = [re.sub(r"(_\d|[a-z])\.\w+$", "", name) for name in names]
+    return np.unique(photographs, return_inverse=True)[1] // 10 % 5 == 0
 
 
 def report(name: str, network: Network, pictures: np.ndarray, labels: np.ndarray) -> None:
@@ -253,11 +305,11 @@ def report(name: str, network: Network, pictures: np.ndarray, labels: np.ndarray
 @click.option(
     "--output", default=networks.WEIGHTS, type=click.Path(dir_okay=False), help="Default: the shipped file."
 )
-@click.option("--person-steps", default=8500, type=click.IntRange(20))
-@click.option("--pose-steps", default=4000, type=click.IntRange(20))
+@click.option("--person-steps", default=20000, type=click.IntRange(20))
+@click.option("--pose-steps", default=8000, type=click.IntRange(20))
 @click.option("--validate", is_flag=True)
 def main(data: Path, output: Path, person_steps: int, pose_steps: int, validate: bool) -> None:
-    torch.set_num_threads(1)
+    torch.backends.cudnn.deterministic = True
     torch.set_flush_denormal(True)
     windows, labels, names = datasets.person_windows(data, "train")
     if len(set(labels)) < 2:
@@ -266,9 +318,9 @@ def main(data: Path, output: Path, person_steps: int, pose_steps: int, validate:
     torch.manual_seed(0)
     person = train_person(windows[~kept_out], labels[~kept_out], person_steps)
     torch.manual_seed(0)
-    pose = train_pose(pose_steps)
+    pose = train_pose(*pose_examples(), pose_steps)
     masks, poses = figures.pose_set("validation")
-    report("pose", pose, pose_windows(masks), poses)
+    report("pose", pose, np.array([pose_window(mask) for mask in masks]), poses)
     if validate:
         report("person", person, windows[kept_out], labels[kept_out])
     else:

@@ -33,19 +33,20 @@ void cut_person(const Drone *drone, int left, int top, int width, int height, ui
     }
 }
 
-/* The foreground share of each cell of the square round a box. Foreground outside the box is left out. */
-void cut_pose(const Drone *drone, int left, int top, int width, int height, uint8_t *restrict window)
+/* The box's foreground share in each cell of a square as tall as the box. The square is centred on the
+ * body: were it centred on the box, a speck to one side would move the body just as a level arm does. */
+void cut_pose(const Drone *drone, int left, int top, int width, int height, int centre_x, uint8_t *restrict window)
 {
     enum { POINTS = POSE_SIDE * POSE_SAMPLES };
-    int side = most(width, height), columns[POINTS], weights[POINTS];
+    int columns[POINTS], weights[POINTS];
     for (int point = 0; point < POINTS; point++) {
-        int x = left - (side - width) / 2 + (2 * point + 1) * side / (2 * POINTS);
+        int x = centre_x - height / 2 + (2 * point + 1) * height / (2 * POINTS);
         columns[point] = clamp(x, 0, drone->width - 1);
         weights[point] = x >= most(left, 0) && x < least(left + width, drone->width) ? 15 : 0;
     }
     __builtin_memset(window, 0, POSE_SIDE * POSE_SIDE);
     for (int row = 0; row < POINTS; row++) {
-        int y = top - (side - height) / 2 + (2 * row + 1) * side / (2 * POINTS);
+        int y = top + (2 * row + 1) * height / (2 * POINTS);
         if (y < most(top, 0) || y >= least(top + height, drone->height))
             continue;
         const uint8_t *mask = drone->mask + y * drone->width;
@@ -116,7 +117,7 @@ void classify_poses(const Drone *drone, const Network *network)
     uint8_t window[POSE_SIDE * POSE_SIDE];
     for (Box *box = boxes_of(drone); box < boxes_of(drone) + status_of(drone)->boxes; box++)
         if (box->person_permille > 500) {
-            cut_pose(drone, box->x, box->y, box->width, box->height, window);
+            cut_pose(drone, box->x, box->y, box->width, box->height, box->centre_x, window);
             box->pose = pose_of(network, window);
         }
 }

@@ -31,7 +31,7 @@ def find_poses(masks: Iterable[np.ndarray], build: Build = "best") -> np.ndarray
     poses = []
     for mask in masks:
         drone = drone_record(width=mask.shape[1], height=mask.shape[0], mask=mask)
-        program(build).call("cut_pose", drone, *reference.enlarged(cv2.boundingRect(mask)), window)
+        program(build).call("cut_pose", drone, *reference.locate_figure(mask), window)
         poses.append(program(build).call("pose_of", network, window).result)
     return np.array(poses, int)
 

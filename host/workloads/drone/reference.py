@@ -14,6 +14,7 @@ Rectangle = tuple[int, int, int, int]
 SEARCH = 20
 SAMPLES = 30
 HOLD_FRAMES = 5
+"""At up to 30 frames a second. A faster camera gets more, so that a pose still takes a sixth of a second."""
 
 
 def grey(frame: np.ndarray) -> np.ndarray:
@@ -91,13 +92,21 @@ def person_window(frame: np.ndarray, box: Rectangle) -> np.ndarray:
     return cv2.warpAffine(frame, source, (64, 128), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def pose_window(mask: np.ndarray, box: Rectangle) -> np.ndarray:
-    """The square round the box as 32x32 cells, each 15 times how many of its 16 sample points are set."""
-    x, y, width, height = box
-    side = max(width, height)
+def locate_figure(mask: np.ndarray) -> tuple[int, ...]:
+    """The enlarged box round all of the foreground, then the column of its centre of mass."""
+    moments = cv2.moments(mask)
+    return *enlarged(cv2.boundingRect(mask)), int(moments["m10"] / max(moments["m00"], 1) + 0.5)
+
+
+def pose_window(mask: np.ndarray, figure: Iterable[int]) -> np.ndarray:
+    """A square as tall as the figure's box, as 32x32 cells: each 15 times how many of its 16 points are set."""
+    x, y, width, height, centre_x = figure
     places, valid = [], []
-    for start, length, limit in ((y, height, mask.shape[0]), (x, width, mask.shape[1])):
-        points = start - (side - length) // 2 + (2 * np.arange(128) + 1) * side // 256
+    for first, start, length, limit in (
+        (y, y, height, mask.shape[0]),
+        (centre_x - height // 2, x, width, mask.shape[1]),
+    ):
+        points = first + (2 * np.arange(128) + 1) * height // 256
         valid.append((points >= max(start, 0)) & (points < min(start + length, limit)))
         places.append(points.clip(0, limit - 1))
     samples = (mask[np.ix_(*places)] > 0) & np.outer(*valid)
