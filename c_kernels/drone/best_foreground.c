@@ -345,8 +345,8 @@ static int is_ghost(const Scene *s, const uint8_t *still, const uint16_t *tiles,
         }
     if (votes * votes < 4 * count) /* too little outline for its size: the inside of something larger */
         return 0;
-    /* Part of a slow object can pass for still, so a young region needs a clear majority. */
-    return s->still_age == OLD_AGE ? balance > 0 : votes >= 8 && 2 * balance > votes + moving;
+    /* Part of a slow object can pass for still, so a young region needs a clearer majority. */
+    return s->still_age == OLD_AGE ? 6 * balance > votes + moving : votes >= 8 && 2 * balance > votes + moving;
 }
 
 /* Gives a tile's foreground to the background, with the fringe that lies in emptier tiles. */

@@ -1,15 +1,15 @@
 /* Coarse-to-fine stabilisation against a reference: the first frame, and then the learnt background,
  * which has no traffic in it.
  *
- * A template search on the edges at a quarter of the size finds the shift. Gauss-Newton steps on a grid
- * of patches, at a quarter and then at half size, refine it to an affine motion, which covers roll and
- * a rolling shutter. Both minimise squared differences, and discount what moves by itself. */
+ * A template search on the edges at a quarter of the size finds the shift. Gauss-Newton steps on the
+ * squared differences of a grid of patches, at a quarter and then at half size, refine it to an affine
+ * motion, which covers roll and a rolling shutter. Both discount what moves by itself. */
 #include "drone.h"
 #include "simd.h"
 
 enum {
     SEARCH = 8,        /* quarter-size pixels each way */
-    ERROR_CAP = 8,      /* grey levels: a larger difference is another object, however large */
+    EDGE_CAP = 6,      /* no edge counts for more, so a bold object cannot outvote a faint scene */
     PATCH = 16,
     PATCH_COLUMNS = 10,
     PATCH_ROWS = 8,
@@ -27,7 +27,13 @@ typedef struct {
     uint8_t pyramids[]; /* the frame's, then the reference's */
 } State;
 
-static int pyramid_bytes(int width, int height) { return width * height * 6 / 16 + SLACK; }
+/* The edges have zeros round them, for the search to slide over. */
+static int edge_pitch(int width) { return (width / 4 + SEARCH + 15) & ~15; }
+
+static int pyramid_bytes(int width, int height)
+{
+    return width * height * 5 / 16 + edge_pitch(width) * (height / 4 + 2 * SEARCH) + SLACK;
+}
 
 int32_t stabiliser_bytes(int32_t width, int32_t height) { return sizeof(State) + 2 * pyramid_bytes(width, height); }
 
@@ -36,7 +42,7 @@ static Pyramid lay_out(uint8_t *memory, int width, int height)
     int area = width * height / 16;
     return (Pyramid){{memory, width / 2, height / 2},
                      {memory + 4 * area, width / 4, height / 4},
-                     {memory + 5 * area, width / 4, height / 4}};
+                     {memory + 5 * area + SEARCH * edge_pitch(width), edge_pitch(width), height / 4}};
 }
 
 /* Halves a picture each way. It has 1 or 3 channels, and `pitch` bytes a row. */
@@ -62,43 +68,43 @@ static void complete(Pyramid pyramid)
 {
     int width = pyramid.quarter.width;
     halve(pyramid.half.pixels, pyramid.half.width, 1, pyramid.quarter);
-    __builtin_memset(pyramid.edges.pixels, 128, width * pyramid.edges.height);
-    for (int index = 2 * width; index < (pyramid.quarter.height - 3) * width; index += 16) {
-        const uint8_t *centre = pyramid.quarter.pixels + index;
-        Bytes around = mean_up(mean_down(load(centre - 2), load(centre + 2)),
-                               mean_down(load(centre - 2 * width), load(centre + 2 * width)));
-        store(pyramid.edges.pixels + index, mean_up(load(centre), ~around));
-    }
-}
-
-/* The capped squared error of the reference's centre at one shift; gives up once past `limit`. */
-static int template_error(Picture frame, Picture reference, int range, int right, int down, int limit)
-{
-    int error = 0, width = frame.width, end = frame.height - range;
-    for (int phase = 0; phase < 8 && error < limit; phase++) {
-        Words sums = {0};
-        for (int y = range + phase; y < end; y += 8) {
-            const uint8_t *template = reference.pixels + y * width;
-            const uint8_t *shifted = frame.pixels + (y + down) * width + right;
-            for (int x = range; x + 16 <= width - range; x += 16) {
-                Signed capped = (Signed)lower(difference(load(template + x), load(shifted + x)), splat(ERROR_CAP));
-                sums = add_products(sums, capped, capped);
-            }
+    for (int y = 2; y < pyramid.quarter.height - 2; y++)
+        for (int x = 2; x < width - 2; x += 16) {
+            int start = least(x, width - 18);
+            const uint8_t *centre = pyramid.quarter.pixels + y * width + start;
+            Bytes around = mean_up(mean_down(load(centre - 2), load(centre + 2)),
+                                   mean_down(load(centre - 2 * width), load(centre + 2 * width)));
+            Signed edge = (Signed)(mean_up(load(centre), ~around) ^ 128), cap = (Signed)splat(EDGE_CAP);
+            store(pyramid.edges.pixels + y * pyramid.edges.width + start, (Bytes)lower(higher(edge, -cap), cap));
         }
-        error += total(sums);
-    }
-    return error;
 }
 
-/* Starts from the last shift, which usually sets a limit that ends the other trials early. */
+/* Correlates every other row of the edges at four shifts, from `right` on. Squared differences would
+ * add the frame's own energy, and so favour any shift that pushes a large object out of the template. */
+static Words agreement(Picture frame, Picture reference, int right, int down)
+{
+    Words sums[4] = {0};
+    for (int y = 2; y < frame.height - 2; y += 2) {
+        const uint8_t *template = reference.pixels + y * frame.width;
+        const uint8_t *shifted = frame.pixels + (y + down) * frame.width + right;
+#pragma clang loop unroll(disable)
+        for (int x = 0; x < frame.width; x += 16)
+            for (int lane = 0; lane < 4; lane++)
+                sums[lane] = add_products(sums[lane], (Signed)load(template + x), (Signed)load(shifted + x + lane));
+    }
+    return totals(sums[0], sums[1], sums[2], sums[3]);
+}
+
+/* Keeps the last shift unless another is better. */
 static void search(Picture frame, Picture reference, int range, int *shift)
 {
-    int best = template_error(frame, reference, range, shift[0], shift[1], INT32_MAX);
+    int best = agreement(frame, reference, shift[0], shift[1])[0];
     for (int down = -range; down <= range; down++)
-        for (int right = -range; right <= range; right++) {
-            int error = template_error(frame, reference, range, right, down, best);
-            if (error < best)
-                best = error, shift[0] = right, shift[1] = down;
+        for (int right = -range; right <= range; right += 4) {
+            Words scores = agreement(frame, reference, right, down);
+            for (int lane = 0; lane < 4 && right + lane <= range; lane++)
+                if (scores[lane] > best)
+                    best = scores[lane], shift[0] = right + lane, shift[1] = down;
         }
 }
 
@@ -150,23 +156,41 @@ static void solve(float system[6][7])
     }
 }
 
-/* One step on pictures `shrink` times smaller than the frame. Returns the largest change in pixels. */
-static float improve(Picture frame, Picture reference, int shrink, float *motion)
+/* The frame and the reference, `shrink` times smaller than they were, under a grid of patches. */
+typedef struct { Picture frame, reference; int shrink, columns, rows; } Grid;
+
+static Grid grid_over(Picture frame, Picture reference, int shrink)
 {
-    float system[6][7] = {{0}};
-    int width = frame.width, height = frame.height;
-    int columns = least(PATCH_COLUMNS, width / 12), rows = most(least(PATCH_ROWS, height / 12), 2);
-    for (int row = 0; row < rows; row++)
-        for (int column = 0; column < columns; column++) {
-            int left = 2 + column * (width - PATCH - 4) / (columns - 1);
-            int top = 2 + row * (height - PATCH - 4) / (rows - 1);
-            float place[3] = {1, (2 * left + PATCH) / (float)width - 1, (2 * top + PATCH) / (float)height - 1};
-            int x = nearest(16 * (left - (motion[0] + motion[1] * place[1] + motion[2] * place[2]) / shrink));
-            int y = nearest(16 * (top - (motion[3] + motion[4] * place[1] + motion[5] * place[2]) / shrink));
-            if (x < 0 || y < 0 || (x >> 4) + PATCH >= width || (y >> 4) + PATCH >= height)
+    return (Grid){frame, reference, shrink, least(PATCH_COLUMNS, frame.width / 12),
+                  most(least(PATCH_ROWS, frame.height / 12), 2)};
+}
+
+/* Gives the patch's place in the motion's terms, and its moments unless the motion takes it out of view. */
+static int match_patch(const Grid *grid, int column, int row, const float *motion, float *place, Moments *moments)
+{
+    int width = grid->frame.width, height = grid->frame.height;
+    int left = 2 + column * (width - PATCH - 4) / (grid->columns - 1);
+    int top = 2 + row * (height - PATCH - 4) / (grid->rows - 1);
+    place[0] = 1, place[1] = (2 * left + PATCH) / (float)width - 1, place[2] = (2 * top + PATCH) / (float)height - 1;
+    int x = nearest(16 * (left - (motion[0] + motion[1] * place[1] + motion[2] * place[2]) / grid->shrink));
+    int y = nearest(16 * (top - (motion[3] + motion[4] * place[1] + motion[5] * place[2]) / grid->shrink));
+    if (x < 0 || y < 0 || (x >> 4) + PATCH >= width || (y >> 4) + PATCH >= height)
+        return 0;
+    *moments = compare(grid->frame.pixels + top * width + left, grid->reference.pixels + (y >> 4) * width + (x >> 4),
+                       width, x & 15, y & 15);
+    return 1;
+}
+
+/* One step. Returns the largest change in pixels. */
+static float improve(const Grid *grid, float *motion)
+{
+    float system[6][7] = {{0}}, place[3];
+    int shrink = grid->shrink;
+    Moments m;
+    for (int row = 0; row < grid->rows; row++)
+        for (int column = 0; column < grid->columns; column++) {
+            if (!match_patch(grid, column, row, motion, place, &m))
                 continue;
-            Moments m = compare(frame.pixels + top * width + left, reference.pixels + (y >> 4) * width + (x >> 4),
-                                width, x & 15, y & 15);
             /* Trust a patch by its noise, and hardly at all if a small shift cannot explain its error. */
             float excess = m.ee / (4 + 0.25f * (m.xx + m.yy)), weight = 1 / ((4 + m.ee) * (1 + excess * excess));
             for (int i = 0; i < 3; i++) {
@@ -195,11 +219,30 @@ static float improve(Picture frame, Picture reference, int shrink, float *motion
     return largest;
 }
 
-static void refine(Picture frame, Picture reference, int shrink, float *motion)
+static void refine(const Grid *grid, float *motion)
 {
     for (int step = 0; step < STEPS; step++)
-        if (improve(frame, reference, shrink, motion) < 0.1f * shrink)
+        if (improve(grid, motion) < 0.1f * grid->shrink)
             break;
+}
+
+/* Whether patches across most of the picture's width fit `motion` plainly better than `last`. In a bare
+ * scene the best match follows noise, or the one thing that has edges, which may be the operator. */
+static int camera_moved(const Grid *grid, const float *last, const float *motion)
+{
+    int balance = 0, columns = 0;
+    for (int column = 0; column < grid->columns; column++) {
+        int votes = 0;
+        for (int row = 0; row < grid->rows; row++) {
+            float place[3];
+            Moments before, after;
+            if (match_patch(grid, column, row, last, place, &before) &&
+                match_patch(grid, column, row, motion, place, &after))
+                votes += (before.ee > 1.3f * after.ee + 1) - (after.ee > 1.3f * before.ee + 1);
+        }
+        balance += votes, columns += votes > 0;
+    }
+    return balance > 0 && 2 * columns > grid->columns;
 }
 
 void stabilise(const Drone *drone)
@@ -227,12 +270,19 @@ void stabilise(const Drone *drone)
     }
 
     int range = least(SEARCH, least(width, height) / 4 / 5), shift[2];
-    for (int axis = 0; axis < 2; axis++)
-        shift[axis] = clamp(nearest((motion[3 * axis] - state->origin[axis]) / 4), -range, range);
+    float last[6];
+    __builtin_memcpy(last, motion, sizeof last);
+    for (int axis = 0; axis < 2; axis++) {
+        last[3 * axis] -= state->origin[axis];
+        shift[axis] = clamp(nearest(last[3 * axis] / 4), -range, range);
+    }
     search(frame.edges, reference.edges, range, shift);
-    __builtin_memset(motion, 0, 6 * sizeof *motion);
-    motion[0] = 4 * shift[0], motion[3] = 4 * shift[1];
-    refine(frame.quarter, reference.quarter, 4, motion);
-    refine(frame.half, reference.half, 2, motion);
-    motion[0] += state->origin[0], motion[3] += state->origin[1];
+    float found[6] = {4 * shift[0], 0, 0, 4 * shift[1]};
+    Grid coarse = grid_over(frame.quarter, reference.quarter, 4), fine = grid_over(frame.half, reference.half, 2);
+    refine(&coarse, found);
+    refine(&fine, found);
+    if (camera_moved(&fine, last, found)) {
+        found[0] += state->origin[0], found[3] += state->origin[1];
+        __builtin_memcpy(motion, found, sizeof found);
+    }
 }

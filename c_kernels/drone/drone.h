@@ -22,6 +22,7 @@ typedef struct {
     int32_t frames;  /* seen since the background was last started afresh */
     int32_t boxes;
     int32_t pose, held_frames; /* what the operator shows, and for how long */
+    int32_t place;             /* the operator's column in the scene, smoothed, in 16ths of a pixel */
     int32_t enabled;
     int32_t command; /* the pose to obey on this frame; POSE_OTHER is to hover */
 } Status;
@@ -55,6 +56,7 @@ typedef struct {
 
 typedef struct {
     int32_t width, height; /* multiples of 16 */
+    int32_t hold_frames;   /* for which a pose is shown before it is obeyed */
     const uint8_t *frame;  /* RGB */
     uint8_t *stabiliser, *background; /* zero at first; sized by stabiliser_bytes and background_bytes */
     /* How far the scene has moved, in pixels: at the centre, then the change from there to the right

@@ -39,7 +39,7 @@ def test_neon_equals_its_portable_twin_bit_for_bit(frames):
 
 
 def test_the_papers_build_equals_the_host(frames):
-    pipeline = Pipeline(*SIZE, "paper", SEARCH=6)
+    pipeline = Pipeline(*SIZE, "paper", defines={"SEARCH": 6})
     for frame in frames[:-1]:
         pipeline.step(frame)
     pipeline.load(frames[-1])
@@ -52,7 +52,7 @@ def test_the_papers_build_equals_the_host(frames):
 
 
 def test_the_extrapolated_search_is_near_the_whole_one(frames):
-    pipeline = Pipeline(*SIZE, "paper", SEARCH=6)
+    pipeline = Pipeline(*SIZE, "paper", defines={"SEARCH": 6})
     pipeline.step(frames[0])
     whole = pipeline.call("stabilisation", program("paper", "xu4-a15", SEARCH=6)).seconds
     assert timing.time_paper_search(pipeline, "xu4-a15", search=6) == pytest.approx(whole, rel=0.05)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from host.readers import Video
 from host.workloads.drone import accuracy, datasets, figures, reference, scenes
 from host.workloads.drone.figures import Pose
 from host.workloads.drone.pipeline import Pipeline
@@ -88,6 +89,13 @@ def test_a_fixed_camera_has_no_shift_with_traffic_in_the_centre(shared):
     assert {
         reference.find_shift(first, reference.grey(frame)) for frame, _ in islice(frames, 0, None, 2)
     } == {(0, 0)}
+
+
+def test_walkers_give_no_command(shared):
+    pipeline = Pipeline(768, 576)
+    outcomes = [pipeline.step(frame) for frame in islice(Video(shared / "data/vtest/vtest.avi"), 290)]
+    assert {(outcome.held, outcome.shift) for outcome in outcomes} == {(Pose.OTHER, (0, 0))}
+    assert all(any(box.is_person for box in outcome.boxes) for outcome in outcomes[100:130])
 
 
 def test_badminton(shared):

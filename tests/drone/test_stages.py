@@ -41,6 +41,27 @@ def test_a_blank_picture_has_no_shift(build):
     assert {pipeline.step(np.full((HEIGHT, WIDTH, 3), 90, np.uint8)).shift for _ in range(3)} == {(0, 0)}
 
 
+@pytest.mark.parametrize("contrast", [0, 1])
+def test_a_fixed_camera_does_not_follow_the_boldest_thing_in_view(scene, contrast):
+    rng = np.random.default_rng(7)
+    bold = rng.integers(0, 2, (12, 5, 1), np.uint8).repeat(8, 0).repeat(8, 1) * 200
+    pipeline = Pipeline(320, 240)
+    for x in range(130, 170):
+        frame = view(scene, size=(320, 240)) * np.uint8(contrast)
+        frame[70:166, x : x + 40] = bold
+        assert pipeline.step(cv2.add(frame, rng.integers(0, 12, frame.shape, np.uint8))).shift == (0, 0)
+
+
+def test_a_large_object_does_not_throw_the_search_off_a_bare_scene(scene):
+    bare = cv2.GaussianBlur(scene, (0, 0), 2)
+    bare[:, 130:250] = 170
+    pipeline = Pipeline(320, 240)
+    pipeline.step(view(bare, size=(320, 240)))
+    frame = view(bare, 9, -6, (320, 240))
+    frame[:110, 100:230] = np.random.default_rng(8).integers(0, 255, (11, 13, 1)).repeat(10, 0).repeat(10, 1)
+    assert pipeline.step(frame).shift == (9, -6)
+
+
 def test_roll_and_shear_are_measured_to_half_a_pixel(scene):
     rng = np.random.default_rng(1)
     first = view(scene, size=(320, 240))
@@ -69,7 +90,7 @@ def test_the_papers_foreground_equals_numpy(scene):
 
 @pytest.mark.parametrize(("different", "foreground"), [(9, False), (10, True)])
 def test_ten_differing_samples_make_foreground(different, foreground):
-    pipeline = Pipeline(WIDTH, HEIGHT, "paper", SEARCH=0)
+    pipeline = Pipeline(WIDTH, HEIGHT, "paper", defines={"SEARCH": 0})
     for level in [121] * different + [119] * (30 - different) + [100]:
         outcome = pipeline.step(np.full((HEIGHT, WIDTH, 3), level, np.uint8))
     assert (outcome.mask == 255 * foreground).all()
@@ -109,9 +130,9 @@ def test_windows_equal_the_references(scene, box):
     drone = drone_record(width=WIDTH, height=HEIGHT, frame=frame, mask=mask)
     person, pose = np.zeros(networks.PERSON_SHAPE, np.uint8), np.zeros(networks.POSE_SHAPE, np.uint8)
     program("best").call("cut_person", drone, *box, person)
-    program("best").call("cut_pose", drone, *box, pose)
+    program("best").call("cut_pose", drone, *box, box[0] + 15, pose)
     assert cv2.absdiff(person, reference.person_window(frame, box)).max() <= 2
-    assert np.array_equal(pose, reference.pose_window(mask, box))
+    assert np.array_equal(pose, reference.pose_window(mask, (*box, box[0] + 15)))
 
 
 @pytest.mark.parametrize("name", ["person", "pose"])
@@ -130,16 +151,27 @@ def test_networks_equal_numpy(scene, name):
     assert integers[1] == pytest.approx(floats[1], abs=0.3)
 
 
-def obey(frames):
-    """Each frame lists the poses of the people in it."""
+def obey(frames, step=0, pan=0):
+    """Each frame lists the poses of the people in it. They move `step` pixels a frame, and the scene `pan`."""
     status, boxes = np.zeros(len(STATUS), np.int32), np.zeros((4, len(BOX)), np.int32)
+    boxes[:, BOX.index("height")] = 120
     commands = []
-    for poses in frames:
+    for index, poses in enumerate(frames):
         status[STATUS.index("boxes")] = len(poses)
         boxes[: len(poses), BOX.index("pose")] = poses
-        program("best").call("choose_command", drone_record(status=status, boxes=boxes))
+        boxes[:, BOX.index("centre_x")] = 100 + step * index
+        motion = np.float32([pan * index, 0, 0, 0, 0, 0])
+        drone = drone_record(width=640, height=480, status=status, boxes=boxes, motion=motion)
+        program("best").call("choose_command", drone)
         commands.append(Pose(status[STATUS.index("command")]))
     return commands
+
+
+def test_a_pose_counts_only_from_someone_who_stands_still():
+    frames = [[Pose.ENABLE]] * 20
+    assert not any(obey(frames, step=3))  # a stroll, at 30 frames a second
+    assert Pose.ENABLE in obey(frames, step=1)
+    assert Pose.ENABLE in obey(frames, step=9, pan=9)
 
 
 @given(st.lists(st.tuples(st.sampled_from(Pose), st.integers(1, 7)), max_size=8))

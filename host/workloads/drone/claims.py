@@ -29,7 +29,7 @@ def claims(data: Path | None) -> list[Claim]:
     frames, scene = _one_person(data)
     return [
         *_best_times(frames, scene),
-        *_crowd_time(data),
+        *_crowd(data),
         *_paper_times(frames, scene),
         *_wide_networks(),
         *_person_accuracy(data),
@@ -60,24 +60,25 @@ def _one_person(data: Path | None) -> tuple[list[np.ndarray], str]:
         pipeline, frames = Pipeline(WIDTH, HEIGHT), []
         for frame in islice(source, 300):
             frames.append(frame)
-            if [box.is_person for box in pipeline.step(frame).boxes] == [True] and len(
-                frames
-            ) > SETTLING_FRAMES:
+            people = [box.is_person for box in pipeline.step(frame).boxes]
+            if people == [True] and len(frames) > SETTLING_FRAMES:
                 return frames, f"frame {len(frames) - 1} of {name}, 640x480 with one person"
     raise AssertionError("the synthetic operator was not found")
 
 
-def _at_last_frame(frames: list[np.ndarray], build: Build, **defines: int) -> Pipeline:
-    """The paper's search is slow on the host too, so its build sees only what it needs to learn."""
-    pipeline = Pipeline(WIDTH, HEIGHT, build, **defines)
-    for frame in frames[: -1 if build == "best" else LEARNING_FRAMES]:
-        pipeline.step(frame)
-    pipeline.load(frames[-1])
+def _at_frame(frames: Iterable[np.ndarray], index: int, build: Build = "best", **defines: int) -> Pipeline:
+    """With that frame loaded. The paper's search is slow on the host too, so its build only learns first."""
+    pipeline = Pipeline(WIDTH, HEIGHT, build, defines=defines)
+    for number, frame in enumerate(islice(frames, index + 1)):
+        if number == index:
+            pipeline.load(frame)
+        elif build == "best" or number < LEARNING_FRAMES:
+            pipeline.step(frame)
     return pipeline
 
 
 def _best_times(frames: list[np.ndarray], scene: str) -> Iterator[Claim]:
-    pipeline = _at_last_frame(frames, "best")
+    pipeline = _at_frame(frames, len(frames) - 1)
     before = deepcopy(pipeline.drone)
 
     def total(
@@ -100,20 +101,29 @@ def _best_times(frames: list[np.ndarray], scene: str) -> Iterator[Claim]:
     yield total("drone.best.a7.seconds", "xu4-a7", "simulated on one A7 core, all stages")[0]
 
 
-def _crowd_time(data: Path | None) -> Iterator[Claim]:
-    frames = list(islice(_vtest(data), 150))
-    if len(frames) > SETTLING_FRAMES:
-        pipeline = Pipeline(WIDTH, HEIGHT)
-        boxes = [len(pipeline.step(frame).boxes) for frame in frames]
-        index = int(np.argmax(boxes))
-        seconds = sum(timing.time_frame(_at_last_frame(frames[: index + 1], "best"), BOARD).values())
-        basis = f"simulated on one A15 core: frame {index} of vtest, 640x480 with {boxes[index]} boxes"
-        note = f"The busiest of the first {len(frames)} frames."
-        yield time_claim("drone.best.crowd.seconds", PAPER_TOTAL_SECONDS, seconds, basis, note)
+def _crowd(data: Path | None) -> Iterator[Claim]:
+    """Walkers before a fixed camera, through every stage."""
+    pipeline, outcomes, boxes = Pipeline(WIDTH, HEIGHT), [], []
+    for frame in _vtest(data):
+        outcomes.append(replace(pipeline.step(frame), mask=np.empty(0)))
+        boxes.append(len(outcomes[-1].boxes))
+    if len(outcomes) <= SETTLING_FRAMES:
+        return
+    index = int(np.argmax(boxes))
+    seconds = sum(timing.time_frame(_at_frame(_vtest(data), index), BOARD).values())
+    basis = f"simulated on one A15 core: frame {index} of vtest, 640x480 with {boxes[index]} boxes"
+    yield time_claim("drone.best.crowd.seconds", PAPER_TOTAL_SECONDS, seconds, basis, "The busiest frame.")
+
+    held = sum(outcome.held != Pose.OTHER for outcome in outcomes)
+    posed = sum(box.pose != Pose.OTHER for outcome in outcomes for box in outcome.boxes)
+    shift = max(abs(part) for outcome in outcomes for part in outcome.shift)
+    basis = f"host, best build: {len(outcomes)} frames of people walking in vtest, through every stage"
+    note = f"Boxes taken for a pose: {posed} of {sum(boxes):,}. Largest shift of this fixed camera: {shift} pixels."
+    yield Claim("drone.walkers.video.commands", None, held, "count", "not checkable", basis, note)
 
 
 def _paper_times(frames: list[np.ndarray], scene: str) -> Iterator[Claim]:
-    pipeline = _at_last_frame(frames, "paper")
+    pipeline = _at_frame(frames, len(frames) - 1, "paper")
     seconds = timing.time_frame(pipeline, BOARD)
     boxes = pipeline.outcome().boxes
     # The paper's rule leaves ghosts and its blocks merge them, so its boxes are not our one person.
@@ -148,7 +158,7 @@ def _paper_times(frames: list[np.ndarray], scene: str) -> Iterator[Claim]:
         ours = timing.time_paper_search(pipeline, BOARD, search, side)
         id = f"drone.paper.stabilisation.{name}.seconds"
         yield time_claim(id, PAPER_SECONDS["stabilisation"], ours, from_strips, note)
-    colour = _at_last_frame(frames, "paper", CHANNELS=3, SEARCH=0)
+    colour = _at_frame(frames, len(frames) - 1, "paper", CHANNELS=3, SEARCH=0)
     ours = colour.call("foreground", program("paper", BOARD, CHANNELS=3)).seconds
     note = "With three channels a sample."
     yield time_claim("drone.paper.foreground.rgb.seconds", PAPER_SECONDS["foreground"], ours, simulated, note)

@@ -5,15 +5,13 @@ from typing import Any
 
 import click
 
-from host.cli.options import emit, progress_bar, report_options
+from host.cli.options import emit, output_option, progress_bar, report_options
 
 
 @click.command("drone")
 @click.argument("source", metavar="VIDEO")
-@click.option("--output", "-o", metavar="FILE", help="The annotated video, .mp4 or .avi [NAME.drone.mp4].")
-@click.option(
-    "--log", metavar="FILE", help="The command log, a row a frame [the annotated video's name, as .csv]."
-)
+@output_option("--output", "-o", help="The annotated video, .mp4 or .avi [NAME.drone.mp4].")
+@output_option("--log", help="The command log, a row a frame [the annotated video's name, as .csv].")
 @click.option("--masks", metavar="DIR", help="Also write each frame's foreground mask here.")
 @click.option("--build", type=click.Choice(["best", "paper"]), default="best", help="Whose method [best].")
 @click.option(

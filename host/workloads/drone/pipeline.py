@@ -1,5 +1,6 @@
 """Drives the C stages, on the host or on a board."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -10,6 +11,7 @@ import c_kernels
 import target_sim as ts
 from host.workloads.drone.figures import Pose
 from host.workloads.drone.networks import Network, Weights, quantise, shipped_weights
+from host.workloads.drone.reference import HOLD_FRAMES
 
 Build = Literal["best", "paper"]
 
@@ -27,7 +29,7 @@ STAGES = {
 MAX_SIDE = 1024
 LEARNING_FRAMES = 30
 MAX_BOXES = 8
-STATUS = ("frames", "boxes", "pose", "held_frames", "enabled", "command")
+STATUS = ("frames", "boxes", "pose", "held_frames", "place", "enabled", "command")
 BOX = ("x", "y", "width", "height", "pixels", "centre_x", "person_permille", "pose")
 MIN_WIDTH, MIN_HEIGHT = 128, 112
 """Any smaller and the search could not reach 20 pixels each way."""
@@ -44,7 +46,7 @@ def program(build: Build, board: str = "host", **defines: int) -> Any:
 def drone_record(**fields: Any) -> dict[str, Any]:
     """The C `Drone`, for a function that uses only these fields."""
     pointers = ("frame", "stabiliser", "background", "motion", "mask", "status", "boxes")
-    return {"width": 0, "height": 0} | dict.fromkeys(pointers) | fields
+    return {"width": 0, "height": 0, "hold_frames": HOLD_FRAMES} | dict.fromkeys(pointers) | fields
 
 
 def network_record(network: Network, build: Build) -> dict[str, Any]:
@@ -114,6 +116,8 @@ class Outcome:
     boxes: list[Box]
     learning: bool
     """The background is still being learnt, so nothing is seen yet."""
+    held: Pose
+    """The pose that an operator has held for long enough, whether or not the drone obeys it."""
     enabled: bool
     command: Pose
     """`OTHER` is to hover."""
@@ -123,17 +127,24 @@ class Pipeline:
     """The state of one video. It lives in arrays, so any frame can move from the host to a board."""
 
     def __init__(
-        self, width: int, height: int, build: Build = "best", weights: Weights | None = None, **defines: int
+        self,
+        width: int,
+        height: int,
+        build: Build = "best",
+        weights: Weights | None = None,
+        frames_a_second: float = 30,
+        defines: Mapping[str, int] | None = None,
     ) -> None:
         if not (MIN_WIDTH <= width <= MAX_SIDE and MIN_HEIGHT <= height <= MAX_SIDE):
             limits = f"{MIN_WIDTH}x{MIN_HEIGHT} to {MAX_SIDE}x{MAX_SIDE}"
             raise ts.ArgumentError(f"frames of {width}x{height} are outside the limits of {limits}")
-        self.build, self.defines, self.shape = build, defines, (height, width, 3)
+        self.build, self.defines, self.shape = build, defines or {}, (height, width, 3)
         width, height = width + -width % 16, height + -height % 16
-        host = program(build, **defines)
+        host = program(build, **self.defines)
         self.drone: dict[str, Any] = {
             "width": width,
             "height": height,
+            "hold_frames": max(HOLD_FRAMES, round(HOLD_FRAMES * frames_a_second / 30)),
             "frame": np.zeros((height, width, 3), np.uint8),
             "stabiliser": np.zeros(host.call("stabiliser_bytes", width, height).result, np.uint8),
             "background": np.zeros(host.call("background_bytes", width, height).result, np.uint8),
@@ -177,16 +188,13 @@ class Pipeline:
     def outcome(self) -> Outcome:
         status = dict(zip(STATUS, self.drone["status"].tolist(), strict=True))
         motion = self.drone["motion"].tolist()
+        boxes = self.drone["boxes"][: status["boxes"]].tolist()
         return Outcome(
             shift=(round(motion[0]), round(motion[3])),
             mask=self.drone["mask"][: self.shape[0], : self.shape[1]].copy(),
-            boxes=[
-                Box(x, y, width, height, permille / 1000, Pose(pose))
-                for x, y, width, height, _, _, permille, pose in self.drone["boxes"][
-                    : status["boxes"]
-                ].tolist()
-            ],
+            boxes=[Box(*box[:4], box[-2] / 1000, Pose(box[-1])) for box in boxes],
             learning=status["frames"] <= LEARNING_FRAMES,
+            held=Pose(status["pose"] if status["held_frames"] == self.drone["hold_frames"] else Pose.OTHER),
             enabled=bool(status["enabled"]),
             command=Pose(status["command"]),
         )

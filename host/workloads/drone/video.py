@@ -149,7 +149,7 @@ def fly(
     )
     if sampled and build == "paper":
         flight.notes.append("The template search's time is extrapolated from strips of the template.")
-    pipeline = Pipeline(*working, build, weights)
+    pipeline = Pipeline(*working, build, weights, frames_a_second)
     scale = size[0] / working[0]
     if masks:
         _make_folder(Path(masks))
