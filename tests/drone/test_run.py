@@ -110,7 +110,7 @@ def test_bad_input_is_named_and_nothing_is_lost(run, frames, tmp_path):
         (["missing.avi"], "no such file"),
         (["short.avi", "-o", "short.avi"], "three different files"),
         (["f", "-o", "x.gif"], "known video format"),
-        (["f", "-o", "nowhere/x.avi"], "cannot write"),
+        (["f", "-o", "nowhere/x.avi"], "does not exist"),
         (["f", "--board", "c6201"], "runs on the XU4"),
         (["f", "--weights", "text.avi"], "not a target-sim model"),
     ]:
