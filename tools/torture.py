@@ -161,6 +161,9 @@ COMPILERS: dict[str, Callable[[Path, str, Path], Compiler]] = {"gcc": gcc}
 def options_of(source: Path) -> list[str]:
     """What the program asks for on every target."""
     asked = re.findall(r'dg-(?:additional-)?options\s+\{?\s*"([^"]*)"\s*\}', source.read_text("latin-1"))
+    if (script := source.with_suffix(".x")).exists():
+        lines = re.findall(r"^lappend additional_flags (.*)", script.read_text(), re.MULTILINE)
+        asked += [line.replace('"', "") for line in lines]
     return [*" ".join(asked).split(), *(["-fno-inline"] if source.parent.name == "ieee" else [])]
 
 

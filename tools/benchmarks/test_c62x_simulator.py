@@ -1,6 +1,6 @@
-"""The C62x simulator through `Program.call`, in CPU time. Each case prints its simulated cycles a second.
+"""The C62x simulator through `Program.call`, in CPU time.
 
-pytest tools/benchmarks/test_c62x_simulator.py -s --benchmark-columns=min
+pytest tools/benchmarks/test_c62x_simulator.py --benchmark-columns=median
 """
 
 import time
@@ -59,12 +59,10 @@ def measure(benchmark, call):
     for _ in range(3):
         started = time.process_time()
         cycles = call().cycles
-        early.append(f"{time.process_time() - started:.2f}")
+        early.append(round(time.process_time() - started, 2))
     benchmark(lambda: call().stalls)
-    rate = benchmark.extra_info["cycles_a_second"] = cycles / benchmark.stats["median"]
-    print(
-        f"\n{benchmark.name}: {cycles:,} cycles, {rate / 1e6:.0f} M a second; first calls {', '.join(early)} s"
-    )
+    rate = round(cycles / benchmark.stats["median"] / 1e6)
+    benchmark.extra_info |= {"cycles": cycles, "M cycles a second": rate, "first calls, s": early}
 
 
 @pytest.mark.parametrize(
