@@ -49,8 +49,8 @@ def assembled(tmp_path):
     return lambda board="c6201": ts.build(tmp_path / "kernels.asm", board=board)
 
 
-def compiled(board):
-    return ts.build(Path(__file__).with_name("c62x_simulator.c"), board=board, stack_bytes=16384)
+def compiled():
+    return ts.build(Path(__file__).with_name("c62x_simulator.c"), board="c6201", stack_bytes=16384)
 
 
 def measure(benchmark, call):
@@ -81,22 +81,29 @@ def test_pipelined_loop(benchmark, assembled, board, a, b, repeats):
 
 
 @pytest.mark.parametrize(
-    ("kind", "board", "place", "cycles"),
+    ("kind", "place", "cycles"),
     [
-        *((kind, "c6201", {}, 10**6) for kind in KINDS),
-        *((kind, "c6201", {}, 10**7) for kind in ("fir", "sobel", "mix")),
-        ("sort", "c6201", SDRAM, 10**6),
-        ("sobel", "c6201", SDRAM, 10**6),
-        *((kind, "c6211", {}, 10**6) for kind in ("sobel", "sort", "double_buffering")),
+        *((kind, {}, 10**6) for kind in KINDS),
+        *((kind, {}, 10**7) for kind in ("fir", "sobel", "mix")),
+        ("sort", SDRAM, 10**6),
+        ("sobel", SDRAM, 10**6),
     ],
     ids=str,
 )
-def test_compiled(benchmark, kind, board, place, cycles):
+def test_compiled(benchmark, kind, place, cycles):
     """As many rounds as come nearest to `cycles`."""
     place, result = SDRAM if kind == "double_buffering" else place, WORDS * 0
-    rounds = max(1, round(cycles / compiled(board).call(kind, WORDS, result, 1, place=place).cycles))
-    program = compiled(board)
+    rounds = max(1, round(cycles / compiled().call(kind, WORDS, result, 1, place=place).cycles))
+    program = compiled()
     measure(benchmark, lambda: program.call(kind, WORDS, result, rounds, place=place))
+
+
+@pytest.mark.parametrize("board", ["c6201", "c6211"])
+def test_double_buffered_frame(benchmark, board):
+    program = ts.build(Path(__file__).parents[2] / "examples/double_buffering/smooth.c", board=board)
+    frame = np.resize(WORDS.view(np.uint8), (480, 640))
+    result = frame * 0
+    measure(benchmark, lambda: program.call("smooth_double_buffered", frame, result, 480))
 
 
 def test_trivial_call(benchmark, assembled):

@@ -7,6 +7,7 @@ from typing import Any
 
 from board_models.c62x import C62xBoard
 from target_sim.c62x.simulator import abi, faults, results
+from target_sim.c62x.simulator.attribution import Attribution
 from target_sim.c62x.simulator.chip import cpu, state, tally
 from target_sim.c62x.simulator.chip.state import B3, B15, NEVER
 from target_sim.c62x.simulator.code import RETURN_ADDRESS, Code
@@ -24,7 +25,7 @@ _TRACE_MARGIN_CYCLES = 1_000_000
 _LONGEST_PACKET_CYCLES = 1000
 _MAX_CALLERS = 32
 _SLOW_CALL_TICKS, _EAGERNESS = 100_000, 16
-"""After two calls that each interpret that many cycles, and a third of their own, more such calls are
+"""After two calls that each interpret that many cycles, and a fifth of their own, more such calls are
 likely. Code is then translated that much sooner."""
 
 
@@ -35,6 +36,7 @@ class C62xEngine:
         self._state, self._model = device.state, device.model
         self._code = Code(device, image)
         self._translator = Translator(device, self._code)
+        self._attribution = Attribution(self._code, image, board.interrupts.overhead_cycles)
         self._hot_count, self._slow_calls = HOT_COUNT, 0
         self._spans: tuple[Span, ...] = ()
         self._data_page = next((s.address for s in [image.find("__c6xabi_DSBT_BASE")] if s), 0)
@@ -68,7 +70,7 @@ class C62xEngine:
                 error.callers = self._callers()
             self._abandon()
             raise
-        if s.tick - first_tick >= max(_SLOW_CALL_TICKS, (end - start) // 3):
+        if s.tick - first_tick >= max(_SLOW_CALL_TICKS, (end - start) // 5):
             self._slow_calls += 1
             if self._slow_calls == 2 and self._hot_count < NEVER:
                 self._hot_count //= _EAGERNESS
@@ -80,15 +82,12 @@ class C62xEngine:
             result = self.read(registers[abi.A3], call.result.size_bytes)
         else:
             result = abi.result_in(s.registers, call.result)
-        overhead_cycles = self._board.interrupts.overhead_cycles
         return Execution(
             result=result,
             cycles=end - start,
             instructions=s.instructions,
             stack_peak_bytes=s.stack_high - 8 - s.stack_lowest,
-            counters=partial(
-                results.counters, table, self._code, self._image, self._spans, overhead_cycles, notes
-            ),
+            counters=partial(self._attribution.counters, table, self._spans, notes),
             details=self._details(table, start, end) | ({"trace": trace} if window else {}),
         )
 
