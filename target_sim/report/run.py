@@ -155,7 +155,7 @@ def _loop_details(loop: LoopCost, advised: list[Note]) -> str:
     if feedback := loop.feedback:
         bounds = f"resource bound {feedback.resource_bound_cycles}, recurrence bound {feedback.recurrence_bound_cycles}"
         if feedback.interval_cycles:
-            shape = f"{feedback.stages} stages" + (
+            shape = f"{feedback.stages} stage{'s' * (feedback.stages > 1)}" + (
                 f", unrolled {feedback.unroll}x" if feedback.unroll > 1 else ""
             )
             lines.append(f"    pipelined at interval {feedback.interval_cycles} ({bounds}), {shape}")
