@@ -136,19 +136,18 @@ def split(body: Body, edges: list[Edge]) -> bool:
     rebuilt = dict.fromkeys(edge.reg for edge in edges if edge.kind == OUTPUT)
     for reg in rebuilt:
         assert reg
-        first, second = [*writers[reg], None][:2]
-        plain = reg not in body.carried and reg not in body.pairs and reg.number is None
-        if first is not None and second is not None and plain and reg not in ops[second].tied:
-            # The first write goes elsewhere, and moves in just before the second changes it.
+        first, middle = writers[reg][0], writers[reg][len(writers[reg]) // 2]
+        starts = reg not in body.carried or (ops[first].kills and reg not in ops[first].tied)
+        plain = reg not in body.pairs and reg.number is None and reg not in ops[middle].tied
+        if first != middle and starts and plain:
+            # The first writes go elsewhere, and their result moves in just before the next changes it.
             early = {reg: Reg(reg.name, reg.side)}
-            for index in range(first, second + 1):
+            for index in range(first, middle + 1):
                 ops[index] = body.rewrite(
-                    ops[index], early if index > first else {}, early if index == first else {}
+                    ops[index], early if index > first else {}, early if index < middle else {}
                 )
-            if not ops[second].kills:
-                inserted.setdefault(second, []).append(move(early[reg], reg, ops[second].location))
-            else:
-                inserted.setdefault(second, [])
+            arrival = [] if ops[middle].kills else [move(early[reg], reg, ops[middle].location)]
+            inserted.setdefault(middle, []).extend(arrival)
     copies: dict[tuple[Reg, int], Reg] = {}
     for edge in edges:
         reg, reader = edge.reg, ops[edge.first]

@@ -27,19 +27,18 @@ _REGISTER, _LENGTH = 0.25, 0.04
 _STALL, _STALL_ONCE_FITTING = 0.3, 0.8
 _LIFE, _CROWDED_LIFE = 0.012, 0.05
 _HEAT, _COOL = 0.16, 0.004
-_MAX_PUSHED, _MAX_FLIPPED = 25, 5
+_MAX_PUSHED, _MAX_FLIPPED = 28, 5
 _MEMBERS = 2 * shapes.SIDE_BITS
 """Above a packet's resources lies a bit for each operation in it."""
-_RESOURCES = (1 << _MEMBERS) - 1
+_SIDE = (1 << shapes.SIDE_BITS) - 1
 _FULL = shapes.FULL
 
 
 @lru_cache(maxsize=1 << 14)
-def _overflow(packet: int) -> int:
-    """About how many instructions have to leave."""
-    over = [max(0, count - 127) for count in shapes.counts(packet)]
-    sides = over[: len(shapes.FIELDS)], over[len(shapes.FIELDS) :]
-    return sum(max(side[:3] + side[4:8]) + side[3] + sum(side[8:]) for side in sides)
+def _overflow(side: int) -> int:
+    """About how many instructions have to leave one side of a packet."""
+    over = [max(0, count - 127) for count in shapes.counts(side)]
+    return max(over[:3] + over[4:8]) + over[3] + sum(over[8:])
 
 
 def _members(packet: int) -> list[int]:
@@ -133,7 +132,7 @@ class Scheduler:
         accesses = packet & self.accesses
         if accesses.bit_count() != 2:
             return 0.0
-        one, other = _members(accesses)
+        one, other = accesses.bit_length() - 1 - _MEMBERS, (accesses & -accesses).bit_length() - 1 - _MEMBERS
         key = one, other, (self.times[other] - self.times[one]) // self.interval
         if key not in self.conflicts:
             first, second = self.body.origin(self.ops[one]), self.body.origin(self.ops[other])
@@ -143,7 +142,9 @@ class Scheduler:
     def _review(self, slots: Iterable[int]) -> None:
         for slot in slots:
             packet = self.packets[slot]
-            clashes = _overflow(packet & _RESOURCES) if packet & _FULL else 0
+            clashes = packet & _FULL and _overflow(packet & _SIDE) + _overflow(
+                packet >> shapes.SIDE_BITS & _SIDE
+            )
             if self.popular and (packet & self.popular).bit_count() > 2:
                 clashes += self._overreads(packet)
             self.clashes[slot], self.stalls[slot] = clashes, self._stalls(packet)
@@ -230,11 +231,12 @@ class Scheduler:
         sign = 1 if time > times[index] else -1
         neighbours = self.later if sign > 0 else self.earlier
         pending = [(index, time)]
+        most = _MAX_PUSHED if self.random.random() < 0.25 else _MAX_PUSHED // 4
         for index, time in pending:
             old = times[index]
             if (time - old) * sign > 0:
                 moved.setdefault(index, old)
-                if len(moved) > _MAX_PUSHED:
+                if len(moved) > most:
                     return False
                 times[index] = time
                 packets[old % interval] -= needs[index]

@@ -37,11 +37,19 @@ def copy_guards(body: Body, interval: int) -> Body:
     return body
 
 
+def _invariant_reads(body: Body) -> Counter[Reg]:
+    written = body.written()
+    return Counter(reg for op in body.ops for reg in dict.fromkeys(op.reads) if reg not in written)
+
+
+def steady_registers(body: Body) -> int:
+    """How many are taken all the time."""
+    return len(_invariant_reads(body)) + len(body.carried)
+
+
 def evict_invariants(body: Body, interval: int, control: Sequence[Op], most: int) -> Body:
     """As far as there are units to spare, values that never change are made or loaded again where needed."""
-    written = body.written()
-    reads = Counter(reg for op in body.ops for reg in set(op.reads) if reg not in written)
-    surplus = min(most, len(reads) + len(body.carried) - _KEPT)
+    reads, surplus = _invariant_reads(body), min(most, steady_registers(body) - _KEPT)
     bases = {op.address.base for op in body.ops if op.address}
     free = [reg for reg in reads if reg not in bases and reg not in body.pairs and reg.number is None]
     slot, base = Slot(0), Reg()

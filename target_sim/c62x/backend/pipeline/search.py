@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from random import Random
 
-from target_sim.c62x.backend.code import BRANCH_CYCLES, Op
+from target_sim.c62x.backend.code import ALLOCATABLE, BRANCH_CYCLES, PREDICATES, Op
 from target_sim.c62x.backend.dependences import Edge
 from target_sim.c62x.backend.ir import Reg
 from target_sim.c62x.backend.pipeline import lifetimes, relief
@@ -19,7 +19,9 @@ LIFETIMES, SIDES, SLOTS, REGISTERS = "lifetimes", "sides", "slots", "registers"
 
 _PATIENCE, _POLISH = 12, 2
 """Steps for each operation."""
-_STEPS_AN_INTERVAL, _STEPS_A_LOOP = 3500, 10000
+_CROWDED, _HOPELESS = 16, 36
+"""Registers that are taken all the time, and registers that the partition expects to need."""
+_STEPS_AN_INTERVAL, _STEPS_A_LOOP = 3000, 8000
 """Effort is counted in steps, not seconds, so that the code never depends on the machine that compiles it."""
 
 
@@ -43,8 +45,8 @@ class _Search:
         """The registers too many in an average cycle of the last schedule that failed."""
         self.tried: set[int] = set()
         self.short_of_predicates = self.was_tight = False
-        self.evictions = 0
-        """Grows with each schedule that lacks registers."""
+        self.evictions = int(relief.steady_registers(body) >= _CROWDED)
+        """One more than the invariants to evict. From 1, registers count for more in the partition."""
         resource_bound = lifetimes.resource_bound(body.ops + control)
         self.outcome = Outcome(resource_bound, *lifetimes.recurrence_bound(len(body.ops), body.edges()))
 
@@ -81,7 +83,12 @@ class _Search:
         self.shortage = 0.0
         body = self.eased(interval)
         miss = self.try_body(body, interval)
-        if miss and len((easier := self.eased(interval)).ops) > len(body.ops) and self.steps < _STEPS_A_LOOP:
+        if (
+            miss == REGISTERS
+            and self.shortage < 3
+            and len((easier := self.eased(interval)).ops) > len(body.ops)
+            and self.steps < _STEPS_A_LOOP
+        ):
             miss = self.try_body(easier, interval) and miss
         if miss:
             self.outcome.misses[interval] = miss
@@ -105,7 +112,13 @@ class _Search:
         for _ in range(8):
             steps = min(8 + 8 * misfits + len(graph.body.ops) // 5, 30) * len(partition.free)
             self.steps += steps // 2 + len(graph.body.ops)
-            if partition.anneal(steps, self.evictions > 0):
+            fits = partition.anneal(steps, self.evictions > 0)
+            if (needed := sum(partition.registers)) > _HOPELESS:
+                self.shortage = needed - sum(map(len, ALLOCATABLE))
+                self.evictions += int(self.shortage)
+                self.short_of_predicates |= sum(partition.predicates) > len(PREDICATES)
+                return "" if found else REGISTERS
+            if fits:
                 why = self.schedule(*partition.apply(), interval, loosen)
                 found, miss = found + (not why), why or miss
                 if why == SLOTS:
@@ -116,7 +129,7 @@ class _Search:
             if (
                 self.steps > limit
                 or hopeless
-                or found >= min(2 * interval - 1, 4)
+                or found >= (1 if interval == 1 else 4 if interval < 6 else 2)
                 or self.best_interval == interval
             ):
                 break
@@ -137,7 +150,7 @@ class _Search:
             return ""
         self.shortage = scheduler.pressure.excess() / interval
         short = scheduler.short_of()
-        self.evictions += (False in short) * (1 + int(1.5 * self.shortage))
+        self.evictions += (False in short) * (1 + int(self.shortage) * (self.evictions > 0))
         self.short_of_predicates |= True in short
         return SLOTS if any(scheduler.clashes) and self.shortage < 1 else REGISTERS
 
