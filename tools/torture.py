@@ -98,8 +98,10 @@ class Gcc:
             (source := self._folder / "setjmp.s").write_text(_SETJMP)
         elif symbol in ("memcpy", "memmove"):
             (source := self._folder / "memmove.c").write_text(_MEMMOVE)
-        elif not source.exists() and (source := libc.source_for(symbol, "gnu")) is None:
-            raise NotBuilt(f"needs {symbol}, which neither libgcc nor a board without an OS has")
+        elif not source.exists():
+            if (own := libc.source_for(symbol, "gnu")) is None:
+                raise NotBuilt(f"needs {symbol}, which neither libgcc nor a board without an OS has")
+            source = own
         flags = [flag for flag in libc.library_flags("arm") if not flag.startswith("-g")]
         return self._compile(source, flags, self._folder / f"libc-{source.parent.name}-{source.stem}.o")
 

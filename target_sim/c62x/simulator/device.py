@@ -3,10 +3,10 @@
 import ctypes
 import mmap
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from board_models import Region
-from board_models.c62x import L2_WAY_BYTES, C62xBoard
+from board_models.c62x import L2_WAY_BYTES, Asynchronous, C62xBoard, Sbsram
 from target_sim.c62x.simulator.chip import control, cpu, dma, emif, spans, state, tally, transfers
 from target_sim.c62x.simulator.chip.state import NEVER, PAGE_BITS, State
 from target_sim.c62x.simulator.native.linking import Library
@@ -38,8 +38,8 @@ class Model:
     """The compiled functions that Python calls. Each takes the state's address first."""
 
     def __init__(self) -> None:
-        running = cpu.run, control.refresh, transfers.finish, tally.spread, tally.gather
-        setting_up = spans.restore, spans.mark_loaded, emif.configure
+        running: list[Any] = [cpu.run, control.refresh, transfers.finish, tally.spread, tally.gather]
+        setting_up: list[Any] = [spans.restore, spans.mark_loaded, emif.configure]
         self.library = Library([*running, *setting_up], _SOURCES)
         self.run, self.refresh, self.finish, self.spread, self.gather = map(self.library.function, running)
         self.restore, self.mark_loaded, self.configure_emif = map(self.library.function, setting_up)
@@ -158,7 +158,8 @@ class Device:
     def _configure_timings(self) -> None:
         timings, board = self.state.timings, self.board
         asynchronous, sdram = board.emif.asynchronous, board.emif.sdram
-        for kind, memory in enumerate((asynchronous, sdram, board.emif.sbsram)):
+        memories: list[Asynchronous | Sbsram] = [asynchronous, sdram, board.emif.sbsram]
+        for kind, memory in enumerate(memories):
             for write, access in enumerate((memory.read, memory.write)):
                 timing = timings[2 * kind + write]
                 timing.burst_elements = memory.burst_elements

@@ -17,6 +17,8 @@ _WARM_SHARE = 16
 """Paths that have run at least this fraction as often as a hot packet are translated along with it."""
 _UNROLLED_OPS = 48
 _MAX_COPIES = 6
+_MAX_LOOP_OPS = 1500
+"""A longer loop is treated as straight code, which compiles sooner."""
 
 
 class Item(NamedTuple):
@@ -99,7 +101,7 @@ class Graph:
             ops += max(self._state.packets[node.packet].op_count, 1)
             node = max(ways).node
             others += [way.node for way in ways if way.node != node]
-        if node == head and ops:
+        if node == head and 0 < ops <= _MAX_LOOP_OPS:
             self.heads |= {other: 0 for other in others if other in self.outcomes and other not in self.heads}
             # Handing results on to the next trip is most of the work in a short pipelined loop.
             self.heads[head] = max(1, min(_UNROLLED_OPS // ops, _MAX_COPIES)) if head.items else 1

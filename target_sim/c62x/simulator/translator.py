@@ -6,7 +6,7 @@ instruction does is expanded from the interpreter's own source.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,10 +56,11 @@ class Translator:
             return
         self.device.model.spread(self.device.address)
         graph = Graph(s, self.code, self.heads[s.mode])
-        for effort in (linking.Effort.QUICK, linking.Effort.REGISTERS):
-            is_loop = effort is linking.Effort.REGISTERS
-            if heads := [head for head, copies in graph.heads.items() if bool(copies) == is_loop]:
-                self._compile(graph, heads, effort)
+        # Ctrl-C cannot stop LLVM, so each loop is compiled on its own.
+        for loop in (head for head, copies in graph.heads.items() if copies):
+            self._compile(graph, [loop], linking.Effort.REGISTERS)
+        if others := [head for head, copies in graph.heads.items() if not copies]:
+            self._compile(graph, others, linking.Effort.QUICK)
         self.heads[s.mode].update(graph.heads)
         for head in graph.heads:
             number, packet = self.number(head), s.packets[head.packet]
@@ -132,7 +133,8 @@ class _Function:
         self._translator, self._graph, self._head, self._state = translator, graph, head, translator.state
         self._builder = b = Builder(translator.device.address)
         self._first_address: Number = 0
-        replacements = {
+        self._path = _Path({}, {})
+        replacements: dict[Any, Callable[..., Any]] = {
             operations.read: self._read,
             operations.post: self._post,
             memory.ahead: lambda: self._path.ahead_cycles,
@@ -142,7 +144,7 @@ class _Function:
         }
         self.lowering = Lowering(b, replacements)
         self._root = Place(ROOT, 0, State)
-        self._path = _Path({item: self._slots(n, item) for n, item in enumerate(head.items)}, {})
+        self._path.in_flight = {item: self._slots(n, item) for n, item in enumerate(head.items)}
         self._waiting = [(b.block, b.lines, head, self._path)]
         while self._waiting:
             b.block, b.lines, node, self._path = self._waiting.pop()
@@ -230,13 +232,14 @@ class _Function:
     def _check_double_writes(self, node: Node) -> None:
         """Leave it to the interpreter to report them."""
         b, ops = self._builder, self._state.ops
-        issued, clash = self._graph.issued(node.packet), 0
+        issued = self._graph.issued(node.packet)
+        clash: Number = 0
         for position, item in enumerate(issued):
             for other in (*node.items, *issued[:position]):
                 if other[:2] == item[:2] and item.register != SAT:
                     first, second = ops[item.writer], ops[other.writer]
                     if other in self._path.in_flight:
-                        live = b.flag(self._number(self._path.in_flight[other][1]))
+                        live: Number = b.flag(self._number(self._path.in_flight[other][1]))
                     elif first.predicate != second.predicate or first.negated == second.negated:
                         live = self._predicate(second)
                     else:

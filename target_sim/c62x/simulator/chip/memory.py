@@ -175,13 +175,13 @@ def _contend(s: State, op: Op, address: int) -> None:
     if not banks.is_data_ram(address):
         return
     own, other = banks.banks(address, op.size_bytes), banks.used_at(s, s.cycle)
-    held = other and s.held_until == s.cycle
+    held = other != 0 and s.held_until == s.cycle
     while s.move_at == s.cycle and not s.ending and s.transfers[s.moving].urgent:
         if not own & banks.next_banks(s.transfers[s.moving]):
             break
         stall(s, op, DMA, 1)
         transfers.advance(s, s.cycle)
-        held, s.held_until = 1, s.cycle
+        held, s.held_until = True, s.cycle
     # Two ports on one bank get their second cycle from `check_banks`.
     if held and other and not own & other and (own < 16) == (other < 16):
         stall(s, op, DMA, 1)

@@ -56,7 +56,9 @@ def _layout(note: Any) -> Any:
 @cache
 def _mirror(table: type[msgspec.Struct]) -> type[Record]:
     figures = [field for field in msgspec.structs.fields(table) if field.name not in ("source", "sources")]
-    cls = record(type(table.__name__, (Record,), {"__annotations__": {f.name: f.type for f in figures}}))
+    cls: type[Record] = record(
+        type(table.__name__, (Record,), {"__annotations__": {f.name: f.type for f in figures}})
+    )
     FIXED_FIELDS.update((cls, field.name) for field in figures)
     return cls
 
