@@ -15,8 +15,6 @@ from target_sim.c62x.compiler.ranges import of_bits
 
 _MOST_HOISTED = 10
 _MOST_CARRIED_ITERATIONS = 4
-_FAR_STRIDE_BYTES = 1 << 30
-"""Stands for a step that is too long for two iterations to meet: all such give the same dependences."""
 
 
 class Site(NamedTuple):
@@ -34,14 +32,11 @@ def is_plain(node: Node) -> bool:
 class Accesses:
     """Each method is a pass. It leaves forwarded nodes, so refresh the graph and start anew after it."""
 
-    def __init__(self, make: Algebra, block: Block, loop: Loop | None = None, spaced: bool = False) -> None:
-        """With `spaced`, what `spacing` tests is known to hold."""
+    def __init__(self, make: Algebra, block: Block, loop: Loop | None = None) -> None:
         self.make, self.block, self.loop = make, block, loop
         self.affine = Affine(make, loop)
         self.sites = {node: self._site(node.args[1]) for node in block.code if node.op in ("LOAD", "STORE")}
         self.writers = [node for node in block.code if _writes(node)]
-        for stream in self._strided_in_place() if spaced else ():
-            self.sites |= {node: self.sites[node]._replace(stride=_FAR_STRIDE_BYTES) for node in stream}
 
     def _site(self, address: Value) -> Site:
         form, progression = self.affine.form(address), self.affine.progression(address)
@@ -70,25 +65,6 @@ class Accesses:
             for other, site in self.sites.items()
             if other is not store
         )
-
-    def _strided_in_place(self) -> list[list[Node]]:
-        """The streams that are stored to, and that step by an amount which only the running program knows."""
-        streams: dict[object, list[Node]] = defaultdict(list)
-        for node, site in self.sites.items():
-            if site.stride is None and abs(site.offset) < _FAR_STRIDE_BYTES // 4 and self.advances(node):
-                streams[site.base].append(node)
-        return [nodes for nodes in streams.values() if len(nodes) > 1 and any(map(_writes, nodes))]
-
-    def spacing(self) -> Value | None:
-        """Whether each of those steps past all that it touches in an iteration; None if there are none."""
-        make, tests = self.make, []
-        for stream in self._strided_in_place():
-            start = min(self.sites[node].offset for node in stream)
-            reach = max(self.sites[node].offset + node.info.size_bytes for node in stream) - start - 1
-            progression = self.affine.progression(stream[0].args[1])
-            assert progression
-            tests.append(make("CMPLTU", 2 * reach, make("ADD", materialise(make, progression.step), reach)))
-        return make.total("AND", tests) if tests else None
 
     def advances(self, node: Node) -> bool:
         progression = self.affine.progression(node.args[1])

@@ -145,26 +145,25 @@ class Replica:
         self.count = divide(self.make, self.latch.end.args[0], self.factor)
         self.blocks[self.latch].end.args = (self.count,)
 
-    def install(self, allowed: Value = 1) -> None:
-        """Take the original's place. It stays behind for iterations left over, or all if `allowed` is zero."""
+    def install(self) -> None:
+        """Take the original's place. It stays behind for any iterations that are left over."""
         loop, make, trips = self.original, self.make, self.original.notes.trips
         before, after = loop.preheader, loop.exits[0][1]
         finals, outputs = self.after.end.args[: len(self.carried)], self.after.end.args[len(self.carried) :]
         make.location = location = self.latch.end.location
         before.jump(self.setup)
-        if trips.multiple % self.factor == 0 and allowed == 1:
+        if trips.multiple % self.factor == 0:
             self.after.finish("JUMP", (), [after], location)
             for node, value in zip(self.exits, outputs, strict=True):
                 node.forward = value
             return
         middle, resume, done = Block(), Block(), Block()
         self.after.finish("JUMP", (), [middle], location)
-        count = make("SELECT", allowed, self.count, 0)
-        if trips.least < self.factor or allowed != 1:
-            before.finish("BRANCH", (count,), [self.setup, middle], location)
-        covered = make("MUL", count, self.factor)
+        if trips.least < self.factor:
+            before.finish("BRANCH", (self.count,), [self.setup, middle], location)
+        covered = make("MUL", self.count, self.factor)
         left = make("SUB", self.latch.end.args[0], covered)
-        if self.factor.bit_count() == 1 and allowed == 1:
+        if self.factor.bit_count() == 1:
             left = make("AND", self.latch.end.args[0], self.factor - 1)
         middle.finish("BRANCH", (left,), [resume, done], location)
         resume.finish("JUMP", (), [loop.header], location)
@@ -181,8 +180,7 @@ class Replica:
             # If the replica was skipped, some iterations are left, so what it would have given is not needed.
             main = totals.get(node.args[0]) or middle.phi({before: 0, self.after: value})
             node.forward = done.phi({middle: main, self.latch: node.args[0]})
-        most = self.factor - 1 if allowed == 1 else trips.most
-        loop.notes.trips = Trips(left, left, left) if isinstance(left, int) else Trips(1, most)
+        loop.notes.trips = Trips(left, left, left) if isinstance(left, int) else Trips(1, self.factor - 1)
         for block in loop.blocks:
             if block.notes:
                 block.notes.requested_unroll = 1

@@ -67,10 +67,6 @@ class Unroller:
         observed = [node.args[0] for node in exits_of(loop)]
         self.reductions = find_reductions(Affine(self.make, loop), loop, observed)
         self.ways = 1
-        accesses = Accesses(self.make, loop.header, loop)
-        self.make.location = loop.notes.location
-        self.spacing = None if accesses.is_serial() else accesses.spacing()
-        """A test, made before the loop, without which its iterations could not overlap."""
 
     def run(self) -> None:
         loop, notes = self.loop, self.loop.notes
@@ -82,7 +78,7 @@ class Unroller:
         if notes.requested_unroll and notes.requested_unroll <= (self.trips.most or MOST):
             basic = self.attempt(Plan(notes.requested_unroll)) if notes.requested_unroll > 1 else trials[0]
             trials = [basic] if notes.remainder else self.variants(basic)
-        elif not serial and self.spacing is None:
+        elif not serial:
             trials = self.variants(trials[0])
             for factor in _FACTORS:
                 smallest = min(trial.estimate.operations / trial.plan.factor for trial in trials)
@@ -97,7 +93,7 @@ class Unroller:
         best = self.choose(trials)
         assert best.replica.header.notes
         best.replica.header.notes.advice += () if serial else self.advice(best, accesses)
-        best.replica.install(1 if self.spacing is None or self.facts.holds(self.spacing) else self.spacing)
+        best.replica.install()
 
     def choose(self, trials: list[Trial]) -> Trial:
         """The estimate is a bound. A loop loses much by missing it, so the pipeliner has the last word."""
@@ -129,14 +125,13 @@ class Unroller:
     def attempt(self, plan: Plan) -> Trial:
         make, facts = self.make, self.facts
         replica = Replica(self.graph, self.loop, plan.factor, self.reductions, min(plan.factor, self.ways))
-        spaced = self.spacing is not None and plan.factor == 1
-        accesses = Accesses(make, replica.header, replica.loop, spaced)
+        accesses = Accesses(make, replica.header, replica.loop)
 
         def settled() -> Accesses:
             if all(node.forward is None for node in replica.header.code):
                 return accesses
             replica.scratch.refresh()
-            return Accesses(make, replica.header, replica.loop, spaced)
+            return Accesses(make, replica.header, replica.loop)
 
         accesses.reuse_within()
         if plan.reuse_loads:
