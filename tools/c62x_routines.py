@@ -1,6 +1,6 @@
 """Times the plain C of c_kernels/routines on the C6201, beside TI's hand assembly and GCC's code.
 
-    python tools/c62x_routines.py CYCLES.csv [NAME]... [--gnu GNU_PREFIX] [--source FILE.c]
+    python -m tools.c62x_routines CYCLES.csv [NAME]... [--gnu GNU_PREFIX] [--source FILE.c]
 
 CYCLES.csv gives the `cycles` formula that TI publishes for each `name`. Every result is checked against the host.
 In another source, a function named ROUTINE_as_ANYTHING is timed as a way of writing ROUTINE.
@@ -19,6 +19,7 @@ import numpy as np
 
 import c_kernels
 import target_sim as ts
+from tools.torture import Gcc
 
 FOLDER = Path(c_kernels.__file__).parent / "routines"
 SOURCES = sorted(FOLDER.glob("*.c"))
@@ -200,8 +201,6 @@ def published(formula: str, routine: Routine) -> float:
 
 
 def with_gcc(prefix: Path, source: Path, folder: Path) -> list[ts.Program]:
-    from torture import Gcc
-
     levels = [("2", []), ("3", ["-funroll-loops"]), ("3", ["-fmodulo-sched"])]
     return [
         Gcc(prefix, opt, Path(tempfile.mkdtemp(dir=folder))).build(source, ["-g", *flags])

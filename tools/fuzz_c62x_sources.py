@@ -48,12 +48,12 @@ _LINKED = (
 
 def mutations(generator: random.Random, suffix: str) -> Iterator[str]:
     texts = [path.read_text() for path in sorted(CASES.glob(f"*{suffix}"))]
-    seeds = [
-        _TOKEN.findall(re.sub(r";.*" if suffix == ".asm" else "$^", "", case))
-        for text in texts
-        for case in re.split(r"^;;;.*", text, flags=re.M)
-    ]
-    seeds = [seed for seed in seeds if len(seed) > 3]
+    cases = [case for text in texts for case in re.split(r"^;;;.*", text, flags=re.M)]
+    return mutated(generator, [re.sub(r";.*", "", case) if suffix == ".asm" else case for case in cases])
+
+
+def mutated(generator: random.Random, texts: list[str]) -> Iterator[str]:
+    seeds = [seed for seed in map(_TOKEN.findall, texts) if len(seed) > 3]
     words = sorted({token for seed in seeds for token in seed})
     while True:
         tokens = list(generator.choices(seeds, [len(seed) ** 0.5 for seed in seeds])[0])

@@ -1,6 +1,6 @@
 """Runs seeded random C on the C6201 and the host, for more seeds than the tests have time for.
 
-python tools/fuzz_c_compiler.py loops|programs FIRST LAST [--opt N]... [--keep FOLDER]
+python -m tools.fuzz_c_compiler loops|programs FIRST LAST [--opt N]... [--keep FOLDER]
 """
 
 import sys
@@ -11,8 +11,6 @@ from pathlib import Path
 import click
 
 import target_sim as ts
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.compiler.random_c import Loop, Program, differences, source
 
 KINDS = {"loops": (Loop, 8), "programs": (Program, 2)}

@@ -1,6 +1,6 @@
 """Puts GCC's gcc.c-torture/execute through our C compiler, at opt 0 and 2 with a 32-bit long.
 
-    python tools/torture_compiler.py GNU_PREFIX RESULTS.jsonl [NAME]... [--retry]
+    python -m tools.torture_compiler GNU_PREFIX RESULTS.jsonl [NAME]... [--retry]
 
 A program counts if it passes on the XU4 at the same level. Each outcome is added to RESULTS as it comes, and
 a later run goes on from there. The exit status is 1 if a program that counts gives a wrong result.
@@ -14,9 +14,9 @@ from collections import Counter
 from pathlib import Path
 
 import click
-from torture import STACK_BYTES, Compiler, outcome, programs
 
 import target_sim as ts
+from tools.torture import STACK_BYTES, Compiler, outcome, programs
 
 LEVELS = (0, 2)
 DSP, REFERENCE = "c6201", "xu4-a7"
@@ -85,7 +85,7 @@ def summarise(results: Results, names: list[str], opt: int) -> int:
 @click.argument("prefix", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("path", type=click.Path(dir_okay=False, path_type=Path))
 @click.argument("names", nargs=-1)
-@click.option("--retry", is_flag=True, help="Run again what has failed or been refused, and nothing else.")
+@click.option("--retry", is_flag=True, help="Run again what has failed or been refused.")
 @click.option("--lazy", is_flag=True, help="Try on the XU4 only what does not pass on the DSP.")
 @click.option(
     "--part", type=(int, int), default=(1, 1), help="K N: only the Kth of N shares, to run N at once."
@@ -98,14 +98,14 @@ def main(
     chosen = list(names) or random.Random(0).sample(sorted(sources), len(sources))[part[0] - 1 :: part[1]]
     with tempfile.TemporaryDirectory() as folder:
         results = Results(path, Path(folder))
-        for name, opt in ((name, opt) for name in chosen for opt in LEVELS):
-            ours, theirs = (name, DSP, opt), (name, REFERENCE, opt)
-            if retry and (results.passed(ours) or not results.passed(theirs)):
-                continue
-            if retry or names or ours not in results:
-                results.run(ours, sources[name])
-            if theirs not in results and not (lazy and results.passed(ours)):
-                results.run(theirs, sources[name])
+        runs = [(name, opt) for name in chosen for opt in LEVELS]
+        for name, opt in runs:
+            key = name, DSP, opt
+            if names or key not in results or (retry and not results.passed(key)):
+                results.run(key, sources[name])
+        for name, opt in runs:
+            if (name, REFERENCE, opt) not in results and not (lazy and results.passed((name, DSP, opt))):
+                results.run((name, REFERENCE, opt), sources[name])
     sys.exit(bool(sum(summarise(results, chosen, opt) for opt in LEVELS)))
 
 

@@ -89,11 +89,16 @@ def translate(source: Path, flags: Sequence[str], long_bits: int | None, dsp: bo
         flags += ["-U__LONG_MAX__", f"-D__LONG_MAX__={(1 << long_bits - 1) - 1}L"]
     for extra in ([], ["-D__TS_USES_CSR"]):
         output = clang(source, [*flags, *extra])
-        result = _Rewriter(output.data.decode("latin-1"), long_bits, dsp).run()
+        result = rewrite(output.data.decode("latin-1"), long_bits, dsp)
         if not result.uses_csr:
             break
     result.notes += output.notes
     return result
+
+
+def rewrite(text: str, long_bits: int | None, dsp: bool) -> Translation:
+    """Of the preprocessor's output, with a character for each byte."""
+    return _Rewriter(text, long_bits, dsp).run()
 
 
 @dataclass(slots=True)
@@ -187,7 +192,9 @@ class _Rewriter:
             pieces += [self.text[done : token.start], token.new or ""]
             done = token.start + len(token.text)
         self.result.changed = bool(pieces) or self.result.uses_csr
-        self.result.text = "".join([*pieces, self.text[done:]]).encode("latin-1").decode(errors="replace")
+        text = "".join([*pieces, self.text[done:]]).encode("latin-1").decode(errors="surrogateescape")
+        # Bytes that are not UTF-8 can only be in literals by now, where they stand for themselves.
+        self.result.text = re.sub("[\udc80-\udcff]", lambda byte: f"\\{ord(byte[0]) & 255:o}", text)
         return self.result
 
     def find(self, index: int, *wanted: str) -> int:

@@ -1,9 +1,11 @@
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import target_sim as ts
+from tools.fuzz_c_dialect import compiles, mutations, rewrites
 
 SOURCE = Path(__file__).with_name("dialect.c")
 BOARDS = ["host", "xu4-a7", "c6201", "c6211"]
@@ -169,3 +171,15 @@ def test_a_users_own_definition_replaces_an_intrinsic(build, board):
 def test_what_cannot_be_compiled_is_refused_with_its_line(build, line, cause):
     with pytest.raises(ts.BuildError, match=f"kernel.c:3: .*{cause}"):
         build(f"/* Two lines\n   come first. */\n{line}\n")
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8", "utf-8-sig"])
+def test_the_bytes_of_a_string_are_kept(build, encoding):
+    text = 'far char unit[] = "\u00b5s";\r\n#pragma FUNC_CANNOT_INLINE(f)\r\nint f(int i) { return unit[i] & 255; }\r\n'
+    program, expected = build(text.encode(encoding)), "\u00b5s".encode(encoding.removesuffix("-sig"))
+    assert bytes(program.call("f", index).result for index in range(len(expected))) == expected
+
+
+def test_mutated_sources_are_compiled_or_refused():
+    assert 0 < sum(rewrites(text, None) for text in islice(mutations(0), 500)) < 500
+    assert 0 < sum(compiles(text, 2) for text in islice(mutations(0), 25)) < 25
