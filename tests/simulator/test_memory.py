@@ -25,6 +25,11 @@ def test_bank_conflicts_follow_figure_1_10(assemble):
                 assert run.cycles == 9 + stalls
 
 
+def test_two_banks_cost_nothing_in_the_first_cycle(assemble, both_paths):
+    program = assemble(" LDW *A4, A5\n|| LDW *B4, B5")
+    assert both_paths(program, WORDS, WORDS.copy(), place={0: "idram0", 1: "idram0+4"}).cycles == 7
+
+
 def test_conflicts_are_charged_to_the_pair_of_buffers(assemble, both_paths):
     program = assemble(
         " LDW *A4, A5\n|| LDW *B4, B5\n" * 4 + " LDW *A4, A5\n|| [B0] LDW *B4, B5\n LDW *B4, B5"

@@ -143,7 +143,7 @@ class Device:
         copy_table(s.interrupts, board.interrupts)
         copy_table(s.mover, board.transfers)
         s.next_event = s.move_at = s.timers[0].fires_at = s.timers[1].fires_at = NEVER
-        s.bus_free = -NEVER
+        s.bus_free = s.held_until = -NEVER
         s.selector[:2] = _SELECTOR_AT_RESET
         s.pcc = _PROGRAM_MODES[board.program_memory]
         if board.caches is None:
