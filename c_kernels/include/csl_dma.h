@@ -234,5 +234,8 @@ TS_CALLERS_LINE void DMA_globalGetConfig(Uint32 mask, DMA_GlobalConfig *config)
 
 #define DMA_globalConfigArgs(mask, ...) DMA_globalConfig(mask, &(DMA_GlobalConfig){__VA_ARGS__})
 
+#elif EDMA_SUPPORT
+#define TS_NO_DMA __attribute__((unavailable("the C6211 has no DMA: use csl_edma.h, csl_dat.h or the board c6201")))
+typedef Uint32 DMA_Handle TS_NO_DMA, DMA_Config TS_NO_DMA;
 #endif
 #endif

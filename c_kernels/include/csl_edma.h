@@ -245,5 +245,8 @@ static inline void EDMA_intDispatcher(void)
     }
 }
 
+#elif DMA_SUPPORT
+#define TS_NO_EDMA __attribute__((unavailable("the C6201 has no EDMA: use csl_dma.h, csl_dat.h or the board c6211")))
+typedef Uint32 EDMA_Handle TS_NO_EDMA, EDMA_Config TS_NO_EDMA;
 #endif
 #endif

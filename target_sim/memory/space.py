@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from board_models import Board, Region
 from target_sim.engine import Span
-from target_sim.errors import ArgumentError, suggest
+from target_sim.errors import ArgumentError
 
 ALIGN_BYTES = 8
 _NULL_BYTES = 32
@@ -33,8 +33,10 @@ def parse_place(text: object, board: Board, code: bool = False) -> Place:
     }
     if match[1] not in names:
         use = "code" if code else "data"
+        # The nearest name is no help here: for idram on the C6211 it is sdram.
         raise ArgumentError(
-            f"{board.name} has no region '{match[1]}' for {use}", fix=suggest(match[1], names)
+            f"{board.name} has no region '{match[1]}' for {use}",
+            fix=f"Choose from: {', '.join(names.values())}.",
         )
     return Place(names[match[1]], int(match[2], 16 if "x" in match[2] else 10) if match[2] else None)
 

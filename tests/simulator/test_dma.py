@@ -235,12 +235,41 @@ def test_races_name_both_lines(assemble, failure, access, message):
     assert "; start>: the transfer started here" in text
 
 
-def test_the_gaps_and_the_past_of_a_transfer_are_free(assemble):
-    body = setup(100) + f" SETTO {GBLIDXA}, 8\n" + start(0xD0) + " STW B5, *+B4[31]\n LDW *+A4[31], A5\n"
-    run = assemble(body + " NOP 9\n" * 9 + " LDW *B4, A4\n" + wait()).call(
-        "f", DATA, DATA * 0, place={0: "sdram"}
-    )
-    assert run.result == 1
+def test_the_gaps_of_a_transfer_are_free(assemble):
+    body = setup(100) + f" SETTO {GBLIDXA}, 8\n" + start(0xD0) + " STW A6, *+B4[31]\n LDW *+A4[31], A5\n"
+    target = DATA * 0
+    assemble(body + wait()).call("f", DATA, target, 7, place={0: "sdram"})
+    assert target[30:33].tolist() == [16, 7, 17]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", f" GET {base(0) + 0x18}, B5\n"),
+        ("", f" GET {base(0) + 0x20}, B5\n"),
+        (f" SETTO {base(0) + 8}, 8\n", f" POLL {base(0) + 8}, 4, !B0\n"),
+    ],
+    ids=["address", "count", "frame flag"],
+)
+def test_bytes_that_have_moved_are_free_once_the_cpu_can_tell(assemble, both_paths, failure, before, after):
+    def program(before, after):
+        body = setup(32 << 16 | 8) + before + start() + " NOP 9\n" * 9 + after
+        return assemble(body + " LDW *B4, A4\n" + wait())
+
+    assert both_paths(program(before, after), DATA, DATA * 0, place={0: "sdram"}).result == 1
+    assert "race: the CPU reads" in failure(program("", ""), DATA, DATA * 0, place={0: "sdram"})
+
+
+def test_a_transfer_that_overruns_a_global_is_told_from_a_missing_wait(assemble, failure):
+    body = " LOAD tile, B4\n" + setup(64) + start() + " LDW *+B4[20], B5\n"
+    program = assemble(body, after=" .bss tile, 64, 4\n .bss other, 256, 4")
+    assert "It starts in tile, which has 64 bytes" in failure(program, DATA, place={0: "sdram"})
+
+
+def test_a_transfer_that_reads_past_an_array_is_noted(assemble, both_paths):
+    program = assemble(setup(64) + start() + wait())
+    run = both_paths(program, DATA[:60].copy(), DATA * 0, place={0: "sdram"})
+    assert ["reads past the end of arg0" in note.text for note in run.notes] == [True]
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,8 @@ class C62xEngine:
                 notes.append(
                     (None, f"a transfer ended {late:,} cycles after the return; they are not counted")
                 )
+            if s.stray_pc:
+                notes.append((s.stray_pc - 1, faults.stray_read(s.stray_address, self._spans)))
             self._check(call, start, end)
         except BaseException as error:
             if isinstance(error, Fault) and not error.callers:
@@ -111,7 +113,7 @@ class C62xEngine:
             registers[B15],
         )
         s.frames[0].return_address = RETURN_ADDRESS
-        s.packet = s.source = s.shadow = s.depth = s.discard_pc = 0
+        s.packet = s.source = s.shadow = s.depth = s.discard_pc = s.stray_pc = 0
         s.branch, s.target, s.poll_pc = cpu.ENTRY, call.entry.address, -1
         s.pair_count = s.event_count = s.wait_cycles = 0
         s.transfer_count = s.transfer_bytes = s.transfer_cycles = 0

@@ -64,6 +64,24 @@ def owner(spans: tuple[Span, ...], address: int) -> Span | None:
     return next((s for s in spans if s.kind != "free" and 0 <= address - s.address < s.size_bytes), None)
 
 
+def stray_read(address: int, spans: tuple[Span, ...]) -> str:
+    before = owner(spans, address - 1)
+    where = f"past the end of {before.name}" if before else "outside every buffer"
+    return f"the transfer that starts here reads {where}, at {address:#010x}"
+
+
+def _race_fix(device: Device, spans: tuple[Span, ...]) -> str:
+    """A transfer that is too long for its buffer races with whatever lies behind that."""
+    s = device.state
+    met = owner(spans, s.problem.address)
+    for number, transfer in enumerate(s.transfers):
+        if s.active >> number & 1 and transfer.pc == s.problem.other_pc and s.problem.code != state.UNSENT:
+            target, meant = transfer.target, owner(spans, transfer.target.first)
+            if meant and meant is not met and target.low <= s.problem.address < target.high:
+                return f"It starts in {meant.name}, which has {meant.size_bytes:,} bytes, and runs on: check its size."
+    return _WAIT
+
+
 def explain(device: Device, spans: tuple[Span, ...]) -> Fault:
     problem = device.state.problem
     code, pc, address, size_bytes = problem.code, problem.pc, problem.address, problem.size_bytes
@@ -84,7 +102,7 @@ def explain(device: Device, spans: tuple[Span, ...]) -> Fault:
     }
     other, fix = "", ""
     if code in _RACES:
-        cause, other, fix = "race: the CPU " + _RACES[code], _STARTED, _WAIT
+        cause, other, fix = "race: the CPU " + _RACES[code], _STARTED, _race_fix(device, spans)
     elif code in _STALE:
         (cause, other), fix = _STALE[code], _WRITE_BACK
     elif code in _OTHERS:

@@ -47,15 +47,12 @@ def read(s: State, offset: int) -> int:
         return t.options | (t.options & 3) << 2
     if number == _SECCTL:
         return t.conditions | (_RSYNC_STAT | _WSYNC_STAT) & ~_sync_flags(t)
+    if number > _XFRCNT:
+        return s.dma_globals[offset >> 2]
+    races.show_progress(t)
     if number == _XFRCNT:
         return t.frames << 16 | t.elements
-    return (
-        t.source.address
-        if number == _SRC
-        else t.target.address
-        if number == _DST
-        else s.dma_globals[offset >> 2]
-    )
+    return t.source.address if number == _SRC else t.target.address
 
 
 def write(s: State, pc: int, offset: int, value: int, at: int) -> None:
@@ -149,7 +146,8 @@ def end_burst(s: State, channel: int, at: int) -> None:
         conditions = _FRAME | (_LAST if t.frames == 1 else 0)
         if t.frames > 0:
             _read_globals(s, t)
-            races.guard(s, t)
+            if t.guarded_frames < NEVER or conditions & t.conditions >> 1:
+                races.guard(s, t)
             if not t.elements:
                 transfers.refuse(s, channel, NO_ELEMENTS, 0, 0)
         else:

@@ -1,6 +1,6 @@
 """The C6211's EDMA and QDMA: events become transfer requests (SPRU234 chapters 1 and 2)."""
 
-from target_sim.c62x.simulator.chip import races, transfers
+from target_sim.c62x.simulator.chip import transfers
 from target_sim.c62x.simulator.chip.control import fail, raise_interrupt
 from target_sim.c62x.simulator.chip.state import (
     BAD_LINK,
@@ -163,7 +163,6 @@ def end_frame(s: State, number: int, at: int) -> None:
     t.frames -= 1
     if t.frames:
         t.elements = t.frame_elements
-        races.guard(s, t)
         return
     transfers.drop(s, number, at)
     if t.options & _TCINT:

@@ -1,4 +1,7 @@
-"""What the CPU must keep away from while transfers run."""
+"""What the CPU must keep away from while transfers run.
+
+That includes bytes that have moved, until the CPU can tell so: touching them works only by luck.
+"""
 
 from target_sim.c62x.simulator.chip.control import fail
 from target_sim.c62x.simulator.chip.state import (
@@ -19,8 +22,16 @@ def _overlaps(side: Side, address: int, size_bytes: int) -> bool:
     return side.low < address + size_bytes and address < side.high
 
 
+@inline
+def show_progress(t: Transfer) -> None:
+    """What has moved so far is the CPU's again."""
+    t.source.seen, t.target.seen = t.source.address, t.target.address
+    t.seen_elements, t.seen_frames = t.elements, t.frames
+
+
 def guard(s: State, t: Transfer) -> None:
     """Bound what is left of the frames that the CPU can race with."""
+    show_progress(t)
     _bound(s, t, t.source)
     _bound(s, t, t.target)
 
@@ -38,8 +49,8 @@ def _bound(s: State, t: Transfer, side: Side) -> None:
 
 
 def _still_to_move(s: State, t: Transfer, side: Side, address: int, size_bytes: int) -> int:
-    first, elements, stride = side.address, t.elements, max(side.step, -side.step)
-    for _ in range(min(max(t.frames, 1), t.guarded_frames)):
+    first, elements, stride = side.seen, t.seen_elements, max(side.step, -side.step)
+    for _ in range(min(max(t.seen_frames, 1), t.guarded_frames)):
         if elements:
             last = first + (elements - 1) * side.step
             low = min(first, last)

@@ -255,6 +255,8 @@ class Side(Record):
     low: int
     high: int
     """Bounds of what the CPU must keep away from."""
+    seen: int
+    """`address` when the CPU could last tell how far the transfer had come."""
     first: int
     window: Window
 
@@ -270,6 +272,9 @@ class Transfer(Record):
     """Left in this frame."""
     frames: int
     """Left, this one included."""
+    seen_elements: int
+    seen_frames: int
+    """Those two, when the CPU could last tell them."""
     frame_elements: int
     guarded_frames: int
     """How many of the frames the CPU can race with."""
@@ -419,6 +424,9 @@ class State(Record):
     poll_start: int
     poll_end: int
     poll_event: int
+    stray_pc: int
+    stray_address: int
+    """A transfer's first read outside every span, and one more than where it was started."""
 
     bank_uses: Annotated[list[int], 2 * BANK_CYCLES]
     """A ring, by cycle and then port: the cycle, and below it a bit for each bank of data RAM that the CPU used."""

@@ -94,6 +94,8 @@ def _aim(s: State, number: int, side: Side, write: int) -> None:
         refuse(s, number, L2_IS_CACHE, side.address, size_bytes)
     elif problem and write:
         refuse(s, number, UNOWNED_TRANSFER, side.address, size_bytes)
+    if problem and not write and not s.stray_pc:
+        s.stray_pc, s.stray_address = s.transfers[number].pc + 1, side.address
 
 
 @inline
