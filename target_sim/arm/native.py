@@ -1,63 +1,31 @@
-"""Loads the compiled timing model.
-
-Numba compiles it once, in a process of its own, and the object file is cached. Later runs then need only
-llvmlite, which starts in a tenth of the time.
-"""
+"""Loads the timing model, which is compiled for this machine once and then kept in the build cache."""
 
 import ctypes
-import os
-import subprocess
-import sys
 from functools import cache
 from typing import Any
 
-import llvmlite
-from llvmlite import binding
 from unicorn.unicorn_py3.unicorn import uclib
 
+from target_sim.jit import linking
 from target_sim.toolchain.cache import cached
 
-PREFIX = "target_sim_arm_"
-
-
-def target_machine() -> Any:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    target = binding.Target.from_triple(binding.get_process_triple())
-    return target.create_target_machine(cpu=binding.get_host_cpu_name(), features=_features(), jit=True)
-
-
-def unicorn_symbols() -> None:
-    for name in ("uc_reg_read", "uc_emu_stop"):
-        binding.add_symbol(name, ctypes.cast(getattr(uclib, name), ctypes.c_void_p).value)
+_SOURCES = ("arm/model", "arm/records.py", "arm/compiler.py", "engine.py", "jit")
+_HOOKS = ("drain", "on_block", "on_instruction", "on_page")
 
 
 def entry_point(name: str) -> int:
     """The address of one of `model.hooks.EXPORTS`."""
-    return int(_loaded().get_function_address(PREFIX + name))
-
-
-def _features() -> str:
-    return str(binding.get_host_cpu_features().flatten())
+    return int(_loaded()[f"hooks.{name}"])
 
 
 @cache
 def _loaded() -> Any:
-    key = [llvmlite.__version__, binding.get_process_triple(), binding.get_host_cpu_name(), _features()]
-    code = cached(key, bytes, _compile, code=["arm/model", "arm/records.py", "arm/native.py"])
-    unicorn_symbols()
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
-    engine.add_object_file(binding.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return engine
+    def make() -> bytes:
+        from target_sim.arm.compiler import model_ir
 
+        return linking.compile_ir(model_ir(), linking.Effort.FULL)
 
-def _compile() -> bytes:
-    # Numba would optimise each function several times over; the whole is optimised once at the end.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    environment |= {"NUMBA_OPT": "0", "NUMBA_LOOP_VECTORIZE": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-P", "-m", "target_sim.arm.model"]
-    done = subprocess.run(command, env=environment, capture_output=True, check=False)
-    if done.returncode:
-        raise RuntimeError(f"the XU4 model did not compile:\n{done.stderr.decode(errors='replace')}")
-    return done.stdout
+    code = cached(["xu4", linking.host_key()], bytes, make, _SOURCES)
+    names = ("uc_reg_read", "uc_emu_stop")
+    imports = {name: ctypes.cast(getattr(uclib, name), ctypes.c_void_p).value or 0 for name in names}
+    return linking.load(code, [f"hooks.{name}" for name in _HOOKS], imports)

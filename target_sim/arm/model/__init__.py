@@ -1,1 +1,1 @@
-"""The timing model, in Python for Numba. Only the process that compiles it imports this package."""
+"""The timing model, in the subset of Python that `target_sim.jit` compiles. It has no bounds checks."""

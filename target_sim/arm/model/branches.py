@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from target_sim.arm.model.jit import bytes_at, compiled, edge_at, frame_at, inlined, words_at
+from target_sim.arm.model.views import bytes_at, edge_at, frame_at, words_at
 from target_sim.arm.records import MAX_CALL_DEPTH, MAX_EDGES, Flow
 from target_sim.engine import Edge
+from target_sim.jit.subset import inline
 
-_CALL, _RETURN = int(Edge.CALL), int(Edge.RETURN)
 _SEARCH_FRAMES = 64
 """How many calls a return may skip, as `longjmp` does, and still be recognised."""
 
 
-@inlined
+@inline
 def predict(core: Any, block: Any, target: int) -> bool:
     """Whether the front end guessed where the block goes next. It learns from the answer."""
     taken = target != block.end
@@ -20,7 +20,7 @@ def predict(core: Any, block: Any, target: int) -> bool:
         counters = bytes_at(core.counters)
         index = (block.branch_address >> 1 ^ block.branch_address >> 9 ^ core.history) & core.counter_mask
         # A counter of 0 has not been used: then backward branches are guessed taken.
-        count = counters[index] + 0 if counters[index] else 3 if block.backward else 2
+        count = counters[index] if counters[index] else 3 if block.backward else 2
         right = (count > 2) == taken
         counters[index] = min(count + 1, 4) if taken else max(count - 1, 1)
         core.history = (core.history << 1 | taken) & core.history_mask
@@ -29,7 +29,6 @@ def predict(core: Any, block: Any, target: int) -> bool:
     return right
 
 
-@compiled
 def _predict_target(core: Any, block: Any, target: int) -> bool:
     if block.flow == Flow.RETURN:
         return core.returns_held > 0 and frame_at(core.frames, core.depth).return_address == target
@@ -40,14 +39,13 @@ def _predict_target(core: Any, block: Any, target: int) -> bool:
     return guess == target
 
 
-@compiled
 def _find_edge(core: Any, source: int, target: int) -> int:
     slots = words_at(core.edge_slots)
     slot = (source * 31 + target >> 1) & 2 * MAX_EDGES - 1
     while slots[slot]:
         edge = edge_at(core.edges, slots[slot])
         if edge.source == source and edge.target == target:
-            return slots[slot] + 0
+            return slots[slot]
         slot = slot + 1 & 2 * MAX_EDGES - 1
     if core.edge_count == MAX_EDGES - 1:
         return 0  # a row that is never reported
@@ -58,7 +56,7 @@ def _find_edge(core: Any, source: int, target: int) -> int:
     return core.edge_count
 
 
-@inlined
+@inline
 def follow(core: Any, block: Any, target: int, now: int) -> None:
     """Counts a taken branch."""
     if block.edge_target != target:
@@ -68,11 +66,10 @@ def follow(core: Any, block: Any, target: int, now: int) -> None:
         _call_or_return(core, block, target, now)
 
 
-@compiled
 def _call_or_return(core: Any, block: Any, target: int, now: int) -> None:
     edge = edge_at(core.edges, block.edge)
     if block.flow <= Flow.INDIRECT_CALL:
-        edge.kind = _CALL
+        edge.kind = Edge.CALL
         core.returns_held = min(core.returns_held + 1, core.return_stack)
         if core.depth < MAX_CALL_DEPTH - 1:
             core.depth += 1
@@ -82,14 +79,14 @@ def _call_or_return(core: Any, block: Any, target: int, now: int) -> None:
         return
     if block.flow == Flow.RETURN:
         core.returns_held = max(core.returns_held - 1, 0)
-    for depth in range(core.depth, max(core.depth - _SEARCH_FRAMES, -1), -1):
+    for skipped in range(min(core.depth + 1, _SEARCH_FRAMES)):
+        depth = core.depth - skipped
         if frame_at(core.frames, depth).return_address == target:
-            edge.kind = _RETURN
+            edge.kind = Edge.RETURN
             unwind(core, depth, now)
             return
 
 
-@compiled
 def unwind(core: Any, depth: int, now: int) -> None:
     """Ends the call at `depth` and those within it. Frame 0 is the call from Python."""
     while core.depth >= max(depth, 1):

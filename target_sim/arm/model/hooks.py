@@ -2,19 +2,18 @@
 
 from typing import Any
 
-from numba import types
 from unicorn import UC_PROT_READ, UC_PROT_WRITE
 
 from target_sim.arm.model import branches, pipeline
-from target_sim.arm.model.jit import (
+from target_sim.arm.model.views import (
     bytes_at,
-    compiled,
     core_at,
-    inlined,
     longs_at,
     program_at,
     read_at,
+    read_register,
     step_at,
+    stop_emulator,
     tracer_at,
     words_at,
 )
@@ -31,23 +30,16 @@ from target_sim.arm.records import (
     Compute,
     Stop,
 )
-
-_LONG = types.int64
-_read_register = types.ExternalFunction("uc_reg_read", types.int32(_LONG, types.int32, _LONG))
-_stop_emulator = types.ExternalFunction("uc_emu_stop", types.int32(_LONG))
-
-_DECODE, _SERVICE, _PAUSE, _ALIAS, _STACK = (
-    int(Stop[name]) for name in ("DECODE", "SERVICE", "PAUSE", "ALIAS", "STACK")
-)
+from target_sim.jit.subset import inline
 
 
-@inlined
+@inline
 def _note(tracer: Any, stop: int, address: int, detail: int) -> None:
     if not tracer.stop:
         tracer.stop, tracer.stop_address, tracer.stop_detail = stop, address, detail
 
 
-@inlined
+@inline
 def _flags(a: int, b: int, carry: int) -> int:
     """NZCV of a + b + carry, in the top four bits."""
     total = a + b + carry
@@ -55,17 +47,17 @@ def _flags(a: int, b: int, carry: int) -> int:
     return (total & 1 << 31) | (total & WORD_MASK == 0) << 30 | (total >> 32) << 29 | overflow << 28
 
 
-@inlined
+@inline
 def _compute(tracer: Any, step: Any, a: int, b: int, stores: int) -> int:
     compute, constant = step.compute, step.constant
     if compute == Compute.LOAD or compute == Compute.SIGNED_LOAD or compute == Compute.FORWARD:
         for index in range(step.since, stores):
             stored = tracer.store_addresses[index & 63]
             if stored < a + constant and a < stored + tracer.store_sizes[index & 63]:
-                _note(tracer, _ALIAS, step.address, 0)
+                _note(tracer, Stop.ALIAS, step.address, 0)
         if compute == Compute.FORWARD:
             return b
-        value = 0 + words_at(tracer.memory + a)[0] << 64 - 8 * constant
+        value = words_at(tracer.memory + a)[0] << 64 - 8 * constant
         return value >> 64 - 8 * constant & (
             -1 if compute == Compute.SIGNED_LOAD else (1 << 8 * constant) - 1
         )
@@ -94,17 +86,17 @@ def _compute(tracer: Any, step: Any, a: int, b: int, stores: int) -> int:
     elif a < tracer.stack_low:  # Compute.STACK
         tracer.stack_low = a
         if a < tracer.stack_limit:
-            _note(tracer, _STACK, step.address, a)
+            _note(tracer, Stop.STACK, step.address, a)
     return 0
 
 
-@inlined
+@inline
 def _run(uc: int, tracer: Any, program: Any, entry: int) -> None:
     """Runs an address program; see `addresses.py`."""
     words = words_at(entry)
     for index in range(program.first_read, program.last_read):
         read = read_at(tracer.reads, index)
-        _read_register(uc, read.register, entry + 4 * read.word)
+        read_register(uc, read.register, entry + 4 * read.word)
     stores = 0
     for index in range(program.first_step, program.last_step):
         step = step_at(tracer.steps, index)
@@ -117,48 +109,46 @@ def _run(uc: int, tracer: Any, program: Any, entry: int) -> None:
             stores = step.since + 1 if step.compute == Compute.STORE else stores
 
 
-@compiled
 def drain(address: int, next_address: int) -> int:
     """Times what the trace holds, given where the code went next. Gives what stopped it, if anything did."""
-    tracer = tracer_at(address, 0)
+    tracer = tracer_at(address)
     if tracer.cursor > tracer.trace:
         tracer.last_block = words_at(tracer.entry)[BLOCK_WORD]
     words_at(tracer.cursor)[ADDRESS_WORD] = next_address
     stop = 0
     for index in range(tracer.core_count):
-        core = core_at(longs_at(tracer.cores)[index], 0)
+        core = core_at(longs_at(tracer.cores)[index])
         if core.in_order:
             pipeline.run_in_order(core, tracer.trace, tracer.cursor)
         else:
             pipeline.run_out_of_order(core, tracer.trace, tracer.cursor)
         if next_address == tracer.exit_address and not core.stop:
             branches.unwind(core, 0, core.retired)
-        stop = stop or core.stop
+        stop = stop if stop else core.stop
     tracer.cursor = tracer.trace
     return stop
 
 
-@compiled
 def _prepare(address: int, pc: int) -> None:
     """The rare part of `on_block`."""
-    tracer = tracer_at(address, 0)
+    tracer = tracer_at(address)
     if tracer.stop:
         return
     stop = drain(address, pc)
     if stop or tracer.bytes_left < 0:
-        _note(tracer, stop or _PAUSE, pc, 0)
+        _note(tracer, stop if stop else Stop.PAUSE, pc, 0)
     elif pc == tracer.service_address and not tracer.served:
-        _note(tracer, _SERVICE, pc, 0)
+        _note(tracer, Stop.SERVICE, pc, 0)
     tracer.served = 0
 
 
-@inlined
 def on_block(uc: int, pc: int, size_bytes: int, address: int) -> None:
-    tracer = tracer_at(address, 0)
+    size_bytes &= WORD_MASK  # Unicorn passes 32 bits
+    tracer = tracer_at(address)
     number = words_at(tracer.slots)[pc - tracer.code_start >> 1]
     program = program_at(tracer.programs, number)
     if program.size_bytes != size_bytes:
-        _note(tracer, _DECODE, pc, size_bytes)
+        _note(tracer, Stop.DECODE, pc, size_bytes)
     elif tracer.cursor - tracer.trace > 4 * TRACE_WORDS or pc == tracer.service_address:
         _prepare(address, pc)
     entry = tracer.cursor
@@ -169,17 +159,16 @@ def on_block(uc: int, pc: int, size_bytes: int, address: int) -> None:
     if tracer.stop:
         tracer.stop_block = pc
         tracer.late = tracer.last_late = 0
-        _stop_emulator(uc)
+        stop_emulator(uc)
         return
     tracer.bytes_left -= size_bytes
     tracer.entry, tracer.cursor = entry, entry + 4 * program.words
     tracer.late, tracer.last_late = program.first_late, program.last_late
 
 
-@inlined
 def on_instruction(uc: int, pc: int, _size_bytes: int, address: int) -> None:
     """For the few instructions whose addresses cannot be known when their block starts."""
-    tracer = tracer_at(address, 0)
+    tracer = tracer_at(address)
     while tracer.late < tracer.last_late:
         program = program_at(tracer.late_programs, tracer.late)
         if program.address > pc:
@@ -189,10 +178,9 @@ def on_instruction(uc: int, pc: int, _size_bytes: int, address: int) -> None:
         tracer.late += 1
 
 
-@inlined
 def on_page(_uc: int, page_address: int, _access: int, result: int, address: int) -> int:
     """Fills Unicorn's TLB. Its stores are thirty times faster to pages that it knows hold no code."""
-    tracer = tracer_at(address, 0)
+    tracer = tracer_at(address)
     pages, page = bytes_at(tracer.pages), page_address >> PAGE_BITS
     if not pages[page] & TOUCHED:
         pages[page] |= TOUCHED
@@ -203,9 +191,4 @@ def on_page(_uc: int, page_address: int, _access: int, result: int, address: int
     return 1
 
 
-EXPORTS = {
-    "drain": (drain, _LONG(_LONG, _LONG)),
-    "on_block": (on_block, types.none(_LONG, _LONG, types.uint32, _LONG)),
-    "on_instruction": (on_instruction, types.none(_LONG, _LONG, types.uint32, _LONG)),
-    "on_page": (on_page, _LONG(_LONG, _LONG, types.int32, _LONG, _LONG)),
-}
+EXPORTS = (drain, on_block, on_instruction, on_page)

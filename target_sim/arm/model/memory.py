@@ -6,7 +6,7 @@ calendar of slots. A time is that at which an access that hit in L1 would have h
 
 from typing import Any
 
-from target_sim.arm.model.jit import cache_at, compiled, inlined, line_at
+from target_sim.arm.model.views import cache_at, line_at
 from target_sim.arm.records import (
     CALENDAR,
     HINTS,
@@ -18,22 +18,22 @@ from target_sim.arm.records import (
     Cause,
     Policy,
 )
+from target_sim.jit.subset import inline
 
 _PAGE_LINE_BITS = PAGE_BITS - LINE_BITS
 _L2_PATH, _READ_PATH, _WRITE_PATH, _SHARED_PATH = range(4)
 _STORE_BUFFERS = 32
 """Where those for stores start in `Core.buffers`."""
-_TLB, _L2, _DRAM, _STORE = int(Cause.TLB), int(Cause.L2), int(Cause.DRAM), int(Cause.STORE)
 
 
-@inlined
+@inline
 def _scramble(number: int) -> int:
     number = (number ^ number >> 15) * 0x2C1B3C6D & 0xFFFF_FFFF
     number = (number ^ number >> 12) * 0x297A2D39 & 0xFFFF_FFFF
     return number ^ number >> 15
 
 
-@inlined
+@inline
 def _first_way(cache: Any, key: int) -> int:
     # Linux scatters pages. Scattering each line on its own gives the average over all the ways in which it
     # might have, rather than one lucky or unlucky draw.
@@ -42,7 +42,6 @@ def _first_way(cache: Any, key: int) -> int:
     return (key & cache.set_mask) * cache.ways
 
 
-@compiled
 def _search(cache: Any, key: int) -> int:
     first = _first_way(cache, key)
     for index in range(first, first + cache.ways):
@@ -52,13 +51,12 @@ def _search(cache: Any, key: int) -> int:
     return -1
 
 
-@inlined
+@inline
 def _find(cache: Any, key: int) -> int:
-    index = cache.hints[key & HINTS - 1] + 0
+    index = cache.hints[key & HINTS - 1]
     return index if line_at(cache.lines, index).tag == key + 1 else _search(cache, key)
 
 
-@compiled
 def _victim(core: Any, cache: Any, key: int) -> Any:
     """The entry that `key` is to replace. The caller sets its tag."""
     first = _first_way(cache, key)
@@ -79,7 +77,6 @@ def _victim(core: Any, cache: Any, key: int) -> Any:
     return entry
 
 
-@compiled
 def _reserve(core: Any, path: int, ticks: int, time: int) -> int:
     """When a transfer that holds the path for `ticks` can start."""
     slot = time * TICKS // ticks
@@ -89,7 +86,6 @@ def _reserve(core: Any, path: int, ticks: int, time: int) -> int:
     return max(time, slot * ticks // TICKS)
 
 
-@compiled
 def _write_dram(core: Any, time: int) -> int:
     """Writes are posted: this gives the time at which there is room for one."""
     core.dram_writes += 1
@@ -99,7 +95,6 @@ def _write_dram(core: Any, time: int) -> int:
     return max(time, start - core.posted_writes * core.write_ticks // TICKS)
 
 
-@compiled
 def _read_dram(core: Any, line: int, time: int) -> int:
     core.dram_reads += 1
     row = line >> _PAGE_LINE_BITS
@@ -112,9 +107,8 @@ def _read_dram(core: Any, line: int, time: int) -> int:
     return _reserve(core, _SHARED_PATH, core.shared_ticks, start) + latency
 
 
-@compiled
 def _allocate_l2(core: Any, line: int, time: int, fetch: bool) -> Any:
-    entry = _victim(core, cache_at(core.l2, 0), line)
+    entry = _victim(core, cache_at(core.l2), line)
     if entry.dirty:
         time = _write_dram(core, time)
         # Lines leave in no useful order, so that each opens a row of its own.
@@ -127,22 +121,20 @@ def _allocate_l2(core: Any, line: int, time: int, fetch: bool) -> Any:
     return entry
 
 
-@compiled
 def _read_l2(core: Any, line: int, time: int) -> int:
-    l2 = cache_at(core.l2, 0)
+    l2 = cache_at(core.l2)
     time = _reserve(core, _L2_PATH, core.l2_line_ticks, time)
     index = _find(l2, line)
     entry = line_at(l2.lines, index) if index >= 0 else _allocate_l2(core, line, time, True)
     entry.used = core.sequence + 1
     core.l2_misses += index < 0
-    core.cause = _DRAM if entry.ready > time else _L2
+    core.cause = Cause.DRAM if entry.ready > time else Cause.L2
     return max(time, entry.ready) + core.l2_cycles
 
 
-@compiled
 def _write_l2(core: Any, line: int, time: int, allocate: bool) -> int:
     """A whole line leaves L1, or bypasses it. Gives the time at which it is accepted."""
-    l2 = cache_at(core.l2, 0)
+    l2 = cache_at(core.l2)
     index = _find(l2, line)
     if index >= 0:
         line_at(l2.lines, index).dirty = 1
@@ -154,14 +146,13 @@ def _write_l2(core: Any, line: int, time: int, allocate: bool) -> int:
     return max(time, start - core.posted_writes * core.l2_line_ticks // TICKS)
 
 
-@compiled
 def _prefetch(core: Any, line: int, time: int) -> None:
     """Follows a constant stride between the L1 misses in a page, and fetches ahead of it into L2."""
     page = line >> _PAGE_LINE_BITS
     slot = _scramble(page) & PAGES_TRACKED - 1
     stride = line - core.stride_lines[slot]
     if stride and stride == core.strides[slot]:
-        l2 = cache_at(core.l2, 0)
+        l2 = cache_at(core.l2)
         ahead = line + stride
         if (core.stride_fronts[slot] - line) * stride > 0:
             ahead = core.stride_fronts[slot]
@@ -175,7 +166,6 @@ def _prefetch(core: Any, line: int, time: int) -> None:
     core.stride_lines[slot], core.strides[slot] = line, stride
 
 
-@compiled
 def _fill(core: Any, line: int, time: int, first_buffer: int, buffers: int) -> Any:
     """Brings a line into L1, once one of the buffers is free: `core.accepted` says when that was."""
     core.l1_misses += 1
@@ -186,7 +176,7 @@ def _fill(core: Any, line: int, time: int, first_buffer: int, buffers: int) -> A
         if best < free <= time or (best > time and free < best):
             chosen = index
     start = max(time, core.buffers[chosen & 63])
-    entry = _victim(core, cache_at(core.l1d, 0), line)
+    entry = _victim(core, cache_at(core.l1d), line)
     if entry.dirty:
         start = _write_l2(core, entry.tag - 1, start, True)
     ready = _read_l2(core, line, start)
@@ -197,30 +187,29 @@ def _fill(core: Any, line: int, time: int, first_buffer: int, buffers: int) -> A
     return entry
 
 
-@compiled
 def _refill_tlb(core: Any, tlb: Any, page: int, time: int) -> int:
     core.tlb_misses += 1
-    second = cache_at(core.second_tlb, 0)
+    second = cache_at(core.second_tlb)
     time += core.tlb_cycles
     if _find(second, page) < 0:
         _victim(core, second, page).tag = page + 1
         time += core.walk_cycles
     _victim(core, tlb, page).tag = page + 1
-    core.cause, core.accepted = _TLB, time
+    core.cause, core.accepted = Cause.TLB, time
     return time
 
 
-@inlined
+@inline
 def _translate(core: Any, table: int, line: int, time: int) -> int:
-    tlb, page = cache_at(table, 0), line >> _PAGE_LINE_BITS
+    tlb, page = cache_at(table), line >> _PAGE_LINE_BITS
     return time if _find(tlb, page) >= 0 else _refill_tlb(core, tlb, page, time)
 
 
-@inlined
+@inline
 def load(core: Any, line: int, time: int) -> int:
     """If the result is later than `time`, `core.cause` says why."""
     time = _translate(core, core.load_tlb, line, time)
-    l1d = cache_at(core.l1d, 0)
+    l1d = cache_at(core.l1d)
     index = _find(l1d, line)
     entry = line_at(l1d.lines, index) if index >= 0 else _fill(core, line, time, 0, core.load_misses)
     entry.used = core.sequence + 1
@@ -230,7 +219,6 @@ def load(core: Any, line: int, time: int) -> int:
     return time
 
 
-@compiled
 def _store_miss(core: Any, address: int, size_bytes: int, time: int) -> int:
     line = address >> LINE_BITS
     in_order = core.store_ordered and line == core.store_line + 1
@@ -246,11 +234,11 @@ def _store_miss(core: Any, address: int, size_bytes: int, time: int) -> int:
         _fill(core, line, time, _STORE_BUFFERS, core.store_misses).dirty = 1
         accepted, core.cause = core.accepted, cause
     if accepted > time:
-        core.cause = _STORE
+        core.cause = Cause.STORE
     return accepted
 
 
-@inlined
+@inline
 def store(core: Any, address: int, size_bytes: int, time: int) -> int:
     """When a store within one line is accepted. It does not wait for the line to arrive."""
     line = address >> LINE_BITS
@@ -261,7 +249,7 @@ def store(core: Any, address: int, size_bytes: int, time: int) -> int:
         core.store_next = address + size_bytes
         if core.streaming and core.store_bytes <= LINE_BYTES:
             return time
-    l1d = cache_at(core.l1d, 0)
+    l1d = cache_at(core.l1d)
     index = _find(l1d, line)
     if index < 0:
         return _store_miss(core, address, size_bytes, time)
@@ -270,19 +258,18 @@ def store(core: Any, address: int, size_bytes: int, time: int) -> int:
     return time
 
 
-@compiled
 def _fetch_miss(core: Any, line: int, time: int) -> int:
-    _victim(core, cache_at(core.l1i, 0), line).tag = line + 1
+    _victim(core, cache_at(core.l1i), line).tag = line + 1
     ready = _read_l2(core, line, time)
-    if _find(cache_at(core.l2, 0), line + 1) < 0:
+    if _find(cache_at(core.l2), line + 1) < 0:
         _allocate_l2(core, line + 1, time, True)
     return ready
 
 
-@inlined
+@inline
 def fetch(core: Any, line: int, time: int) -> int:
     """When the instructions in a line can be decoded."""
-    l1i = cache_at(core.l1i, 0)
+    l1i = cache_at(core.l1i)
     index = _find(l1i, line)
     if index < 0:
         return _fetch_miss(core, line, time)

@@ -7,7 +7,7 @@ out-of-order core, and the one that issues in it on the in-order core.
 from typing import Any
 
 from target_sim.arm.model import branches, memory
-from target_sim.arm.model.jit import block_at, compiled, inlined, larger, micro_at, span_at, words_at
+from target_sim.arm.model.views import block_at, micro_at, span_at, words_at
 from target_sim.arm.records import (
     ADDRESS_WORD,
     BLOCK_WORD,
@@ -25,27 +25,26 @@ from target_sim.arm.records import (
     Role,
     Stop,
 )
-
-_DEPENDENCY, _PIPE, _BRANCH, _FETCH = (int(Cause[name]) for name in ("DEPENDENCY", "PIPE", "BRANCH", "FETCH"))
-_STORE = int(Cause.STORE)
-_READ, _WRITE, _MISALIGNED, _LIMIT = (int(Stop[name]) for name in ("READ", "WRITE", "MISALIGNED", "LIMIT"))
+from target_sim.jit.subset import inline
 
 
-@inlined
+@inline
 def _fail(core: Any, stop: int, micro: Any, address: int) -> None:
     if not core.stop:
         core.stop, core.stop_address, core.stop_detail = stop, micro.address, address
         core.stop_size = micro.size_bytes
 
 
-@compiled
 def _locate(core: Any, micro: Any, address: int) -> bool:
     """Finds the span of an access that has left its last one. False if the access does not happen."""
     end = address + micro.size_bytes
     low, high = 0, core.span_count + 1  # the spans lie between two empty ones
     while high - low > 1:
         middle = low + high >> 1
-        low, high = (middle, high) if span_at(core.spans, middle).start <= address else (low, middle)
+        if span_at(core.spans, middle).start <= address:
+            low = middle
+        else:
+            high = middle
     storing, covered, index = micro.role == Role.STORE, address, low
     while covered < end and index <= core.span_count:
         span = span_at(core.spans, index)
@@ -57,7 +56,7 @@ def _locate(core: Any, micro: Any, address: int) -> bool:
         return True
     if storing:
         micro.span = 0
-        _fail(core, _WRITE, micro, address)
+        _fail(core, Stop.WRITE, micro, address)
         return False
     # Spans and a page on either side of them are mapped.
     before, after = span_at(core.spans, low), span_at(core.spans, high)
@@ -65,13 +64,13 @@ def _locate(core: Any, micro: Any, address: int) -> bool:
     near_after = high <= core.span_count and address >> PAGE_BITS >= (after.start >> PAGE_BITS) - 1
     mapped = address >> PAGE_BITS > 0 and (near_before or near_after)
     if micro.role == Role.LOAD and not mapped:
-        _fail(core, _READ, micro, address)
+        _fail(core, Stop.READ, micro, address)
     elif micro.role == Role.LOAD and not micro.stray:
         micro.stray = covered
     return mapped
 
 
-@inlined
+@inline
 def _address(core: Any, micro: Any, words: Any) -> int:
     """The address of an access, checked and counted; -1 if it does not happen."""
     if micro.other_word != ZERO_WORD and not words[micro.other_word]:
@@ -83,7 +82,7 @@ def _address(core: Any, micro: Any, words: Any) -> int:
             return -1
         span = span_at(core.spans, micro.span)
     if address & micro.align_mask:
-        _fail(core, _MISALIGNED, micro, address)
+        _fail(core, Stop.MISALIGNED, micro, address)
     if micro.role == Role.STORE:
         span.written_bytes += micro.size_bytes
     elif micro.role == Role.LOAD:
@@ -91,13 +90,13 @@ def _address(core: Any, micro: Any, words: Any) -> int:
     return address
 
 
-@inlined
+@inline
 def _splits(micro: Any, address: int) -> int:
-    boundary = micro.split_bytes + 0 * address
+    boundary = micro.split_bytes
     return 1 if (address & boundary - 1) + micro.size_bytes > boundary and boundary < 128 else 0
 
 
-@inlined
+@inline
 def _forwarded(core: Any, address: int, size_bytes: int, word: int) -> int:
     """When the last store to a word lets a load of these bytes issue."""
     slot = word & FORWARDS - 1
@@ -106,12 +105,11 @@ def _forwarded(core: Any, address: int, size_bytes: int, word: int) -> int:
     return core.forward_times[slot] if overlaps else 0
 
 
-@compiled
 def _load_second_line(core: Any, line: int, time: int) -> int:
     return memory.load(core, line, time)
 
 
-@inlined
+@inline
 def _load(core: Any, micro: Any, address: int, time: int) -> int:
     last = address + micro.size_bytes - 1
     arrival = memory.load(core, address >> LINE_BITS, time)
@@ -120,12 +118,11 @@ def _load(core: Any, micro: Any, address: int, time: int) -> int:
     return arrival
 
 
-@compiled
 def _store_second_line(core: Any, address: int, size_bytes: int, time: int) -> int:
     return memory.store(core, address, size_bytes, time)
 
 
-@inlined
+@inline
 def _store(core: Any, micro: Any, address: int, time: int, data_time: int) -> int:
     end = address + micro.size_bytes
     for word in range(address >> 2, end + 3 >> 2):
@@ -136,36 +133,36 @@ def _store(core: Any, micro: Any, address: int, time: int, data_time: int) -> in
     return _store_second_line(core, boundary, end - boundary, time) if boundary < end else time
 
 
-@inlined
+@inline
 def _operands_ready(core: Any, micro: Any) -> int:
     ready, reads, delays = core.ready, micro.reads, micro.read_delays
-    time = larger(ready[reads[0]] - delays[0], ready[reads[1]] - delays[1])
-    time = larger(time, ready[reads[2]] - delays[2])
+    time = max(ready[reads[0]] - delays[0], ready[reads[1]] - delays[1])
+    time = max(time, ready[reads[2]] - delays[2])
     index = 3
     while index < micro.read_count:
-        time = larger(time, ready[reads[index & 15]] - delays[index & 15])
+        time = max(time, ready[reads[index & 15]] - delays[index & 15])
         index += 1
     return time
 
 
-@inlined
+@inline
 def _data_ready(core: Any, micro: Any) -> int:
-    time, index = 0, 0 + micro.read_count
+    time, index = 0, micro.read_count
     while index < micro.data_end:
-        time = larger(time, core.ready[micro.reads[index & 15]])
+        time = max(time, core.ready[micro.reads[index & 15]])
         index += 1
     return time
 
 
-@inlined
+@inline
 def _stores_ready(core: Any, micro: Any, address: int) -> int:
     first = _forwarded(core, address, micro.size_bytes, address >> 2)
     if micro.size_bytes <= 4:
         return first
-    return larger(first, _forwarded(core, address, micro.size_bytes, address + micro.size_bytes - 1 >> 2))
+    return max(first, _forwarded(core, address, micro.size_bytes, address + micro.size_bytes - 1 >> 2))
 
 
-@inlined
+@inline
 def _write_results(core: Any, micro: Any, time: int) -> None:
     core.ready[micro.writes[0]] = time + micro.write_delays[0]
     index = 1
@@ -174,10 +171,9 @@ def _write_results(core: Any, micro: Any, time: int) -> None:
         index += 1
 
 
-@compiled
 def _divide_cycles(micro: Any, words: Any) -> int:
     """What the length of the quotient adds."""
-    dividend, divisor = words[micro.word] + micro.offset & WORD_MASK, 0 + words[micro.other_word]
+    dividend, divisor = words[micro.word] + micro.offset & WORD_MASK, words[micro.other_word]
     if micro.role == Role.SIGNED_DIVIDE:
         dividend, divisor = min(dividend, (1 << 32) - dividend), min(divisor, (1 << 32) - divisor)
     bits = 0
@@ -186,13 +182,13 @@ def _divide_cycles(micro: Any, words: Any) -> int:
     return (bits + micro.bits_per_cycle - 1) // micro.bits_per_cycle
 
 
-@inlined
+@inline
 def _stall(micro: Any, cause: int, cycles: int) -> None:
     micro.cycles += cycles
     micro.stalls[cause & 7] += cycles
 
 
-@inlined
+@inline
 def _fetch(core: Any, block: Any, cycle: int) -> int:
     line, last = block.address >> LINE_BITS, block.end - 1 >> LINE_BITS
     if line == core.fetch_line:
@@ -204,14 +200,14 @@ def _fetch(core: Any, block: Any, cycle: int) -> int:
     return cycle
 
 
-@inlined
+@inline
 def _pipes_taken(core: Any, time: int) -> int:
     """An entry of the calendar is a cycle, then a bit for each pipe."""
     taken = core.busy[time & CALENDAR - 1] ^ time << 8
     return taken if taken < 256 else 0
 
 
-@inlined
+@inline
 def _book(core: Any, pipes: int, time: int, cycles: int) -> int:
     """Takes one of the pipes for its first free cycles from `time` on, and gives the first of them."""
     taken = _pipes_taken(core, time)
@@ -229,20 +225,19 @@ def _book(core: Any, pipes: int, time: int, cycles: int) -> int:
     return time
 
 
-@compiled
 def _forwarded_operands_ready(core: Any, micro: Any) -> int:
     """An operand from the same pipe comes without delay, and a linked accumulator is needed only late."""
     time = 0
     for index in range(micro.read_count):
         number = micro.reads[index]
-        ready, delay, link = core.ready[number], 0 + micro.read_delays[index], micro.read_links[index]
+        ready, delay, link = core.ready[number], micro.read_delays[index], micro.read_links[index]
         if core.origins[number] >> 4 == ready << 4 | micro.pipe:
-            delay = 0 + micro.chain_cycles if link and core.origins[number] & 15 == link else 0
-        time = larger(time, ready - delay)
+            delay = micro.chain_cycles if link and core.origins[number] & 15 == link else 0
+        time = max(time, ready - delay)
     return time
 
 
-@inlined
+@inline
 def _note_origins(core: Any, micro: Any) -> None:
     """An origin holds the register's time, so that a later write by anything else outdates it."""
     for index in range(micro.write_count):
@@ -250,12 +245,12 @@ def _note_origins(core: Any, micro: Any) -> None:
         core.origins[number] = (core.ready[number] << 4 | micro.pipe) << 4 | micro.write_links[index]
 
 
-@inlined
+@inline
 def _queue_free(core: Any, pipe: int) -> int:
     return core.queues[pipe * QUEUE + (core.queue_heads[pipe] & QUEUE - 1) & 255]
 
 
-@inlined
+@inline
 def _enqueue(core: Any, pipe: int, time: int) -> None:
     """A queue is a ring of the times at which its entries come free, in rising order."""
     head = core.queue_heads[pipe] + 1
@@ -270,7 +265,7 @@ def _enqueue(core: Any, pipe: int, time: int) -> None:
     core.queues[pipe * QUEUE + (position & QUEUE - 1) & 255] = time
 
 
-@inlined
+@inline
 def _load_queue_free(core: Any, sequence: int) -> int:
     """A load keeps its entry until it retires. Gives this one an entry, and the time from which it has it."""
     core.loads += 1
@@ -279,7 +274,6 @@ def _load_queue_free(core: Any, sequence: int) -> int:
     return core.retires[previous & WINDOW - 1] if sequence - previous < WINDOW else 0
 
 
-@compiled
 def run_out_of_order(core: Any, trace: int, end: int) -> None:
     cycle, used, retired, sequence, turn = core.cycle, core.used, core.retired, core.sequence, core.turn
     width, window, micros = core.width, core.window, core.micros
@@ -291,7 +285,7 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
         fetched = _fetch(core, block, cycle)
         if fetched > cycle:
             cycle, used = fetched, 0
-            _stall(micro_at(micros, block.first), _FETCH, max(cycle - retired, 0))
+            _stall(micro_at(micros, block.first), Cause.FETCH, max(cycle - retired, 0))
             retired = max(retired, cycle)
         done = retired
         for index in range(block.first, block.last):
@@ -299,27 +293,27 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
             # Dispatch: in order, when the window and the pipe's queue have room.
             turn ^= micro.pipe != micro.other_pipe
             pipe = (micro.other_pipe if turn else micro.pipe) & 7
-            room = larger(core.retires[sequence - window & WINDOW - 1], _queue_free(core, pipe))
+            room = max(core.retires[sequence - window & WINDOW - 1], _queue_free(core, pipe))
             used += micro.slots
-            dispatch = larger(cycle + (used > width), room)
-            used = 0 + micro.slots if dispatch > cycle else used
+            dispatch = max(cycle + (used > width), room)
+            used = micro.slots if dispatch > cycle else used
             cycle = dispatch
             forwarding = micro.role == Role.FORWARDING
             ready = _forwarded_operands_ready(core, micro) if forwarding else _operands_ready(core, micro)
-            ready = larger(ready, cycle)
+            ready = max(ready, cycle)
 
-            cause, busy, extra, address = _DEPENDENCY, 0 + micro.busy, 0, -1
+            cause, busy, extra, address = Cause.DEPENDENCY, micro.busy, 0, -1
             if micro.role >= Role.DIVIDE:
                 extra = 0 if forwarding else _divide_cycles(micro, words)
             elif micro.role:
                 address = _address(core, micro, words)
                 # Stores issue in order, and no load passes one whose address is unknown.
-                ready = larger(ready, core.store_issue)
+                ready = max(ready, core.store_issue)
                 if address >= 0:
                     extra = _splits(micro, address)
                     if micro.role == Role.LOAD:
-                        ready = larger(ready, _stores_ready(core, micro, address))
-                        ready = larger(ready, _load_queue_free(core, sequence))
+                        ready = max(ready, _stores_ready(core, micro, address))
+                        ready = max(ready, _load_queue_free(core, sequence))
             issue = _book(core, 1 << micro.pipe | 1 << micro.other_pipe, ready, busy + extra)
             start = issue + extra
             done = start + micro.latency
@@ -327,9 +321,9 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
                 core.sequence = sequence
                 arrival = start
                 if micro.role == Role.STORE:
-                    data = larger(start, _data_ready(core, micro))
+                    data = max(start, _data_ready(core, micro))
                     arrival = _store(core, micro, address, start, data)
-                    core.store_issue, done = issue, larger(arrival, data) + 1
+                    core.store_issue, done = issue, max(arrival, data) + 1
                 elif micro.role == Role.LOAD:
                     arrival = _load(core, micro, address, start)
                     done = arrival + micro.latency
@@ -347,16 +341,16 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
                 _note_origins(core, micro)
             _enqueue(core, pipe, issue + 1)
 
-            advance = larger(done - retired, 0)
+            advance = max(done - retired, 0)
             micro.cycles += advance
             if advance > 1:
-                micro.stalls[(_PIPE if not cause and issue > ready else cause) & 7] += advance - 1
+                micro.stalls[(Cause.PIPE if not cause and issue > ready else cause) & 7] += advance - 1
             retired += advance
             core.retires[sequence & WINDOW - 1] = retired
             sequence += 1
 
         trace += 4 * block.words
-        target = 0 + words_at(trace)[ADDRESS_WORD]
+        target = words_at(trace)[ADDRESS_WORD]
         micro = micro_at(micros, block.last - 1)
         if core.stop:
             break
@@ -364,13 +358,13 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
             if not branches.predict(core, block, target):
                 core.mispredicts += 1
                 cycle, used = done + core.mispredict_cycles, 0
-                _stall(micro, _BRANCH, max(cycle - retired, 0))
+                _stall(micro, Cause.BRANCH, max(cycle - retired, 0))
                 retired = max(retired, cycle)
             elif target != block.end:
                 resume = (
                     core.last_taken + 1
                     if block.buffered
-                    else larger(cycle + 1, core.last_taken + core.taken_cycles)
+                    else max(cycle + 1, core.last_taken + core.taken_cycles)
                 )
                 if resume > cycle:
                     cycle, used = resume, 0
@@ -378,12 +372,11 @@ def run_out_of_order(core: Any, trace: int, end: int) -> None:
             if target != block.end:
                 branches.follow(core, block, target, retired)
         if retired > core.deadline:
-            _fail(core, _LIMIT, micro, 0)
+            _fail(core, Stop.LIMIT, micro, 0)
             break
     core.cycle, core.used, core.retired, core.sequence, core.turn = cycle, used, retired, sequence, turn
 
 
-@compiled
 def run_in_order(core: Any, trace: int, end: int) -> None:
     """`cycle` is the first in which nothing has issued; if `pairable`, the one before has room for more."""
     cycle, pairable, sequence, micros = core.cycle, core.pairable, core.sequence, core.micros
@@ -394,16 +387,16 @@ def run_in_order(core: Any, trace: int, end: int) -> None:
         core.sequence = sequence
         fetched = _fetch(core, block, cycle)
         if fetched > cycle:
-            _stall(micro_at(micros, block.first), _FETCH, fetched - cycle)
+            _stall(micro_at(micros, block.first), Cause.FETCH, fetched - cycle)
             cycle, pairable = fetched, 0
         for index in range(block.first, block.last):
             micro = micro_at(micros, index)
-            ready = larger(cycle - (pairable & micro.second), _operands_ready(core, micro))
+            ready = max(cycle - (pairable & micro.second), _operands_ready(core, micro))
             pipe = micro.pipe & 7
             # Units that come in pairs are never the limit: two slots cannot ask more of them.
             free = core.pipe_free[pipe] if micro.pipe == micro.other_pipe else 0
-            issue = larger(ready, free)
-            start, extra, cause = issue, 0, _PIPE if free > ready else _DEPENDENCY
+            issue = max(ready, free)
+            start, extra, cause = issue, 0, Cause.PIPE if free > ready else Cause.DEPENDENCY
             if micro.role >= Role.DIVIDE:
                 extra = _divide_cycles(micro, words)
                 start += extra
@@ -414,14 +407,14 @@ def run_in_order(core: Any, trace: int, end: int) -> None:
                     core.sequence = sequence
                     extra = _splits(micro, address)
                     if micro.role == Role.STORE:
-                        issue = larger(issue, _data_ready(core, micro) - 1)
-                        core.drained = larger(core.drained, issue * TICKS) + core.drain_ticks
-                        core.cause = _STORE
-                        accepted = larger(issue, (core.drained - core.store_buffer_ticks) // TICKS)
+                        issue = max(issue, _data_ready(core, micro) - 1)
+                        core.drained = max(core.drained, issue * TICKS) + core.drain_ticks
+                        core.cause = Cause.STORE
+                        accepted = max(issue, (core.drained - core.store_buffer_ticks) // TICKS)
                         accepted = _store(core, micro, address, accepted, accepted)
                         start = accepted
                     else:
-                        issue = larger(issue, _stores_ready(core, micro, address))
+                        issue = max(issue, _stores_ready(core, micro, address))
                         core.accepted = issue
                         start = _load(core, micro, address, issue)
                         accepted = core.accepted
@@ -444,12 +437,12 @@ def run_in_order(core: Any, trace: int, end: int) -> None:
                     span_at(core.spans, core.miss_span).stall_cycles += issue - cycle
                 micro.stalls[cause & 7] += issue - cycle
             pairable = micro.first & (issue >= cycle) & (extra == 0)
-            following = larger(cycle, issue + micro.slots + extra)
+            following = max(cycle, issue + micro.slots + extra)
             micro.cycles += following - cycle
             cycle = following
 
         trace += 4 * block.words
-        target = 0 + words_at(trace)[ADDRESS_WORD]
+        target = words_at(trace)[ADDRESS_WORD]
         micro = micro_at(micros, block.last - 1)
         if core.stop:
             break
@@ -459,19 +452,19 @@ def run_in_order(core: Any, trace: int, end: int) -> None:
                 core.mispredicts += 1
                 bubble, pairable = core.mispredict_cycles, 0
             elif target != block.end:
-                bubble, pairable = larger(core.last_taken + core.taken_cycles - cycle, 0), 0
+                bubble, pairable = max(core.last_taken + core.taken_cycles - cycle, 0), 0
                 core.last_taken = cycle + bubble
-            _stall(micro, _BRANCH, bubble)
+            _stall(micro, Cause.BRANCH, bubble)
             cycle += bubble
             if target != block.end:
                 branches.follow(core, block, target, cycle)
         if cycle > core.deadline:
-            _fail(core, _LIMIT, micro, 0)
+            _fail(core, Stop.LIMIT, micro, 0)
             break
     core.cycle, core.retired, core.pairable, core.sequence = cycle, cycle, pairable, sequence
 
 
-@inlined
+@inline
 def _keep_address_early(core: Any, micro: Any, issue: int) -> None:
     """A base register that a load updates does not wait for the data. It is the load's last result."""
     if micro.updates_base:

@@ -1,6 +1,6 @@
 """The C62x simulator.
 
-`chip` is the model, written once in the subset of Python that `native` compiles. It runs as an interpreter;
+`chip` is the model, written once in the subset of Python that `jit` compiles. It runs as an interpreter;
 `translator` expands the same source for hot code. The other modules are the part that stays in Python.
 """
 

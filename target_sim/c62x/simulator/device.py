@@ -9,12 +9,12 @@ from board_models import Region
 from board_models.c62x import L2_WAY_BYTES, Asynchronous, C62xBoard, Sbsram
 from target_sim.c62x.simulator.chip import control, cpu, dma, emif, spans, state, tally, transfers
 from target_sim.c62x.simulator.chip.state import NEVER, PAGE_BITS, State
-from target_sim.c62x.simulator.native.linking import Library
-from target_sim.c62x.simulator.native.subset import copy_table
 from target_sim.engine import Fault
 from target_sim.image import Image
+from target_sim.jit.linking import Library
+from target_sim.jit.subset import copy_table
 
-_SOURCES = ("c62x/simulator/chip", "c62x/simulator/native", "c62x/isa.py", "../board_models/c62x.py")
+_SOURCES = ("c62x/simulator/chip", "jit", "c62x/isa.py", "../board_models/c62x.py")
 _RESET_BYTES = State.cached.offset  # type: ignore[attr-defined]
 _PROGRAM_MODES = {
     "mapped": state.MAPPED,

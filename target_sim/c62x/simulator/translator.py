@@ -14,10 +14,10 @@ from target_sim.c62x.simulator.chip import control, cpu, memory, operations, sta
 from target_sim.c62x.simulator.chip.state import B3, B15, PC, SAT, WORD, State
 from target_sim.c62x.simulator.code import Code
 from target_sim.c62x.simulator.device import Device
-from target_sim.c62x.simulator.native import linking
-from target_sim.c62x.simulator.native.builder import ROOT, Builder, Flag, Number, Place
-from target_sim.c62x.simulator.native.lowering import BLOCK_CONVENTION, Lowering, prototype, symbol
 from target_sim.c62x.simulator.nodes import MAX_BATCH_NODES, Graph, Item, Node, Outcome
+from target_sim.jit import linking
+from target_sim.jit.builder import ROOT, Builder, Flag, Number, Place
+from target_sim.jit.lowering import BLOCK_CONVENTION, Lowering, prototype, symbol
 
 HOT_COUNT = 20_000
 """Interpreting a packet this often costs about what translating it does."""

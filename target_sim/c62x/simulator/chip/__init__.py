@@ -1,1 +1,1 @@
-"""The model of the chip, in the subset of Python that `native` compiles. `s` is always the one `State`."""
+"""The model of the chip, in the subset of Python that `jit` compiles. `s` is always the one `State`."""

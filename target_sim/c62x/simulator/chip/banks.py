@@ -1,7 +1,7 @@
 """The banks of the C6201's data RAM, which the CPU and the DMA share (SPRU577 1.4)."""
 
 from target_sim.c62x.simulator.chip.state import BANK_CYCLES, Op, State, Transfer
-from target_sim.c62x.simulator.native.subset import inline
+from target_sim.jit.subset import inline
 
 
 @inline

@@ -20,7 +20,7 @@ from target_sim.c62x.simulator.chip.state import (
     State,
     Transfer,
 )
-from target_sim.c62x.simulator.native.subset import inline, lowest_bit
+from target_sim.jit.subset import inline, lowest_bit
 
 BASE, SIZE_BYTES = 0x0184_0000, 0x8300
 L1D_BITS, L1P_BITS, L2_BITS = 5, 6, 7

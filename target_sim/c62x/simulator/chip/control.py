@@ -10,7 +10,7 @@ from target_sim.c62x.simulator.chip.state import (
     Op,
     State,
 )
-from target_sim.c62x.simulator.native.subset import inline, lowest_bit
+from target_sim.jit.subset import inline, lowest_bit
 
 AMR, CSR, IFR, ICR, IER, ISTP, IRP, NRP = range(8)
 GIE, PGIE, NMIE = 1, 2, 2

@@ -20,7 +20,7 @@ from target_sim.c62x.simulator.chip.state import (
     Slot,
     State,
 )
-from target_sim.c62x.simulator.native.subset import call_block, inline, lowest_bit
+from target_sim.jit.subset import call_block, inline, lowest_bit
 
 STOPPED, RETURNED, MISSING, HOT, SERVING = range(5)
 """Why `run` came back."""

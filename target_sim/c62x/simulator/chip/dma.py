@@ -10,7 +10,7 @@ from target_sim.c62x.simulator.chip.state import (
     State,
     Transfer,
 )
-from target_sim.c62x.simulator.native.subset import inline
+from target_sim.jit.subset import inline
 
 BASE, SIZE_BYTES = 0x0184_0000, 0x74
 _PRICTL, _SECCTL, _SRC, _DST, _XFRCNT = range(5)

@@ -12,7 +12,7 @@ from target_sim.c62x.simulator.chip.state import (
     Side,
     State,
 )
-from target_sim.c62x.simulator.native.subset import inline, lowest_bit
+from target_sim.jit.subset import inline, lowest_bit
 
 PARAMETERS, PARAMETER_BYTES = 0x01A0_0000, 2048
 CONTROLS, QUICK = 0x01A0_FFE0, 0x0200_0000

@@ -3,7 +3,7 @@
 from target_sim.c62x.simulator.chip import transfers
 from target_sim.c62x.simulator.chip.control import stall
 from target_sim.c62x.simulator.chip.state import ASYNC, DMA, NEVER, SDRAM, Op, State
-from target_sim.c62x.simulator.native.subset import inline
+from target_sim.jit.subset import inline
 
 CE1CTL, SDCTL, SDTIM = 1, 6, 7
 _URGENT_BACKLOG = 3

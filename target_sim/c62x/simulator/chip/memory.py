@@ -24,7 +24,7 @@ from target_sim.c62x.simulator.chip.state import (
     Packet,
     State,
 )
-from target_sim.c62x.simulator.native.subset import (
+from target_sim.jit.subset import (
     below,
     inline,
     lowest_bit,

@@ -7,8 +7,8 @@ from target_sim.c62x import isa
 from target_sim.c62x.isa import Form, Operand
 from target_sim.c62x.simulator.chip import control, memory
 from target_sim.c62x.simulator.chip.state import B15, SAT, STACK_OVERFLOW, TWO_WRITES, WORD, Op, State
-from target_sim.c62x.simulator.native.lowering import Snippet
-from target_sim.c62x.simulator.native.subset import inline, peek, poke
+from target_sim.jit.lowering import Snippet
+from target_sim.jit.subset import inline, peek, poke
 
 
 @inline

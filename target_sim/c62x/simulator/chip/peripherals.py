@@ -21,7 +21,7 @@ from target_sim.c62x.simulator.chip.state import (
     State,
     Timer,
 )
-from target_sim.c62x.simulator.native.subset import below, inline
+from target_sim.jit.subset import below, inline
 
 _EMIF, _TIMER0, _TIMER1, _SELECTOR = 0x0180_0000, 0x0194_0000, 0x0198_0000, 0x019C_0000
 _GO, _HLD, _CP, _CLKSRC, _TSTAT = 1 << 6, 1 << 7, 1 << 8, 1 << 9, 1 << 11

@@ -14,7 +14,7 @@ from target_sim.c62x.simulator.chip.state import (
     Transfer,
     Window,
 )
-from target_sim.c62x.simulator.native.subset import inline, lowest_bit
+from target_sim.jit.subset import inline, lowest_bit
 
 
 @inline

@@ -9,7 +9,7 @@ from target_sim.c62x.simulator.chip.state import (
     State,
     Window,
 )
-from target_sim.c62x.simulator.native.subset import copy, inline
+from target_sim.jit.subset import copy, inline
 
 _PAGE_BYTES = 1 << PAGE_BITS
 

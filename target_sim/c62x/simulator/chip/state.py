@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from board_models.c62x import Caches, Emif, Interrupts, Peripherals, Transfers
-from target_sim.c62x.simulator.native.subset import FIXED, Fixed, Record, record
+from target_sim.jit.subset import FIXED, Fixed, Record, record
 
 NEVER = 1 << 62
 WORD = 0xFFFF_FFFF

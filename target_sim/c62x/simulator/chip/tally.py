@@ -3,7 +3,7 @@
 from target_sim.c62x.simulator.chip import cpu, memory
 from target_sim.c62x.simulator.chip.spans import settle
 from target_sim.c62x.simulator.chip.state import NEVER, Op, State
-from target_sim.c62x.simulator.native.subset import inline, lowest_bit
+from target_sim.jit.subset import inline, lowest_bit
 
 COLUMNS = 7
 PACKET, OP, EDGE, SPAN = range(4)

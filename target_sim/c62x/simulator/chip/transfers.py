@@ -26,7 +26,7 @@ from target_sim.c62x.simulator.chip.state import (
     State,
     Transfer,
 )
-from target_sim.c62x.simulator.native.subset import copy, inline, lowest_bit, peek, poke
+from target_sim.jit.subset import copy, inline, lowest_bit, peek, poke
 
 
 @inline

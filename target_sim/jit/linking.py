@@ -8,7 +8,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from target_sim.c62x.simulator.native import lowering
+from target_sim.jit import lowering
 from target_sim.toolchain.cache import cached
 
 _DECLARATIONS = """
@@ -37,6 +37,11 @@ def _host() -> tuple[str, str, str]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def host_key() -> tuple[Any, ...]:
+    """What compiled code depends on besides its source."""
+    return _host(), llvm.llvm_version_info
 
 
 def _machine(effort: Effort) -> Any:
@@ -92,8 +97,7 @@ class Library:
                 functions += [each for each in called if each not in functions]
             return [lowering.symbol(each) for each in functions], compile_ir(parts, Effort.FULL)
 
-        key = "simulator", _host(), llvm.llvm_version_info
-        names, code = cached(key, tuple[list[str], bytes], make, sources)
+        names, code = cached(["simulator", host_key()], tuple[list[str], bytes], make, sources)
         self._loaded = load(code, names, {})
 
     def address(self, function: Callable[..., Any]) -> int:

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from target_sim.c62x.simulator.native import subset
-from target_sim.c62x.simulator.native.builder import ROOT, Builder, Flag, Number, Place, Word
+from target_sim.jit import subset
+from target_sim.jit.builder import ROOT, Builder, Flag, Number, Place, Word
 
 _ARITHMETIC: dict[type, str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.FloorDiv: "sdiv", ast.Mod: "srem",

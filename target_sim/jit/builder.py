@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from target_sim.c62x.simulator.native.subset import FIXED_FIELDS
+from target_sim.jit.subset import FIXED_FIELDS
 
 
 class Word(NamedTuple):
