@@ -179,7 +179,7 @@ def _apply(options: Sequence[Callable[[Command], Command]], command: Command) ->
 def emit(result: "Reportable", as_json: bool, html: str | None) -> None:
     if html:
         result.save_html(html)
-    click.echo(json.dumps(result.to_dict(), indent=1) if as_json else str(result))
+    click.echo(json.dumps(result.to_dict(), indent=1) if as_json else click.format_filename(str(result)))
 
 
 @contextmanager

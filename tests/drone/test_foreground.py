@@ -47,6 +47,14 @@ def test_a_person_present_at_start_up_leaves_no_ghost():
     assert np.count_nonzero(outcome.mask[:, :100]) < 10
 
 
+def test_an_operator_present_at_start_up_is_obeyed_after_a_step_aside():
+    stage = Stage()
+    stage.play(40, x=100)
+    for x in range(100, 160, 4):
+        stage.play(1, x=x)
+    assert stage.play(15, x=160)[0].enabled
+
+
 def test_an_operator_who_stands_still_does_not_fade():
     stage = Stage()
     stage.play(31)

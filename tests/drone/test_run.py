@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import zipfile
 
 import cv2
@@ -85,6 +86,14 @@ def test_a_cut_off_video_is_used_as_far_as_it_goes(run, frames, tmp_path):
     assert "cut off" in run("a.avi")
     (tmp_path / "a.avi").write_bytes(whole[: len(whole) // 4])
     assert "of the 67 that it should have" in run("a.avi", status=2)
+
+
+@pytest.mark.parametrize("name", ["my clip %03d 飞", os.fsdecode(b"caf\xe9")], ids=ascii)
+def test_odd_names(run, frames, tmp_path, name):
+    (tmp_path / name).mkdir()
+    source = save(tmp_path / "a.avi", frames[:31]).rename(tmp_path / name / f"{name}.avi")
+    run(source, "-o", source.with_suffix(".mp4"))
+    assert len(list(Video(source.with_suffix(".mp4")))) == 31
 
 
 def test_frames_in_a_zip(run, frames):

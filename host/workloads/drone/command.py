@@ -21,7 +21,7 @@ from host.cli.options import emit, output_option, progress_bar, report_options
     "--samples", type=click.IntRange(0), default=5, metavar="N", help="Frames to time on the board [5]."
 )
 @click.option(
-    "--frames", "max_frames", type=click.IntRange(1, 2**31), metavar="N", help="Stop after N frames."
+    "--frames", "max_frames", type=click.IntRange(31, 2**31), metavar="N", help="Stop after N frames."
 )
 @click.option(
     "--weights", metavar="FILE", help="Networks from tools/train_drone.py, in place of the shipped ones."

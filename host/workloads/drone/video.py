@@ -1,6 +1,7 @@
 """Runs the pipeline over a user's video, and writes the annotated video and the command log."""
 
 import csv
+import os
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -157,9 +158,9 @@ def fly(
     with ExitStack() as stack:
         codec = cv2.VideoWriter.fourcc(*CODECS[video.suffix.lower()])
         table = csv.writer(stack.enter_context(stack.enter_context(replacing(log)).open("w", newline="")))
-        writer = cv2.VideoWriter(
-            str(stack.enter_context(replacing(video)).absolute()), codec, frames_a_second, size
-        )
+        # As bytes, because OpenCV crashes on a string that holds a name which is not UTF-8.
+        name: Any = os.fsencode(stack.enter_context(replacing(video)))
+        writer = cv2.VideoWriter(name, codec, frames_a_second, size)
         stack.callback(writer.release)
         if not writer.isOpened():
             raise InputError(f"OpenCV cannot write a {size[0]}x{size[1]} video of this kind", video)
