@@ -1,6 +1,7 @@
 """Image and video files."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from target_sim.files import PathName, read_bytes, write_file
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm", ".tif", ".tiff", ".webp")
 MAX_IMAGE_BYTES = 256 << 20
+
+_PNG_GREY_ALPHA = 4
+_BINARY_PNM = re.compile(rb"P[56](?:(?:\s|#[^\n]*\n)+(\d+)){3}")
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
@@ -29,7 +33,7 @@ def read_pixels(path: PathName) -> np.ndarray:
 
 def read_image(path: PathName, grey: bool = False) -> np.ndarray:
     """An image as 8-bit RGB or grey, with anything transparent laid on black."""
-    return eight_bit(read_pixels(path), grey)
+    return decode_eight_bit(read_bytes(path, MAX_IMAGE_BYTES), str(path), grey)
 
 
 def write_image(path: PathName, image: np.ndarray) -> None:
@@ -86,7 +90,19 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
     opaque = pixels.shape[2] == 3 or (
         pixels.dtype.kind == "u" and pixels[..., 3].min() == np.iinfo(pixels.dtype.name).max
     )
+    if opaque and data[:4] == b"\x89PNG" and data[25] == _PNG_GREY_ALPHA:  # which OpenCV spreads over BGRA
+        return np.ascontiguousarray(pixels[..., 0])
     return np.ascontiguousarray(pixels[..., [2, 1, 0] if opaque else [2, 1, 0, 3]])
+
+
+def decode_eight_bit(data: bytes, name: str, grey: bool) -> np.ndarray:
+    pixels = decode_image(data, name)
+    if header := _BINARY_PNM.match(data):  # OpenCV ignores the white level, such as 1023, that it states
+        pixels = cv2.convertScaleAbs(pixels, alpha=255 / int(header[1]))
+    elif pixels.dtype.kind != "u" and not 0 <= pixels.min() <= pixels.max() <= 1:
+        cause = f"its {pixels.dtype} pixels go from {pixels.min():g} to {pixels.max():g}, so white is unknown"
+        raise InputError(cause, name, fix="Save it with 8 or 16 bits, or as floats from 0 to 1.")
+    return eight_bit(pixels, grey)
 
 
 def eight_bit(pixels: np.ndarray, grey: bool) -> np.ndarray:

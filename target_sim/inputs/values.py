@@ -161,22 +161,20 @@ def _read_wav(path: Path) -> np.ndarray:
 
 def _read_picture(path: Path, modifiers: list[str]) -> np.ndarray:
     """Removes the modifiers that it uses."""
-    from target_sim.inputs.images import IMAGE_SUFFIXES, Video, eight_bit, read_pixels
+    from target_sim.inputs.images import IMAGE_SUFFIXES, Video, read_image, read_pixels
 
-    if path.suffix.lower() in _VIDEOS:
-        number = int(modifiers.pop(0)) if modifiers and modifiers[0].isdecimal() else 0
-        pixels = next(islice(Video(path), number, None), None)
-        if pixels is None:
+    is_video = path.suffix.lower() in _VIDEOS
+    number = int(modifiers.pop(0)) if is_video and modifiers and modifiers[0].isdecimal() else 0
+    colour = modifiers.pop(0) if modifiers and modifiers[0] in ("grey", "gray", "rgb") else None
+    if is_video:
+        frame = next(islice(Video(path, grey=colour in ("grey", "gray")), number, None), None)
+        if frame is None:
             raise InputError(f"the video ends before frame {number}", path)
-    elif path.suffix.lower() in IMAGE_SUFFIXES:
-        pixels = read_pixels(path)
-    else:
-        raise InputError(
-            "this kind of file cannot be an argument", path, fix="Use .npy, an image, WAV or CSV."
-        )
-    if modifiers and modifiers[0] in ("grey", "gray", "rgb"):
-        return eight_bit(pixels, grey=modifiers.pop(0) != "rgb")
-    return pixels
+        return frame
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        fix = "Use .npy, an image, WAV or CSV."
+        raise InputError("this kind of file cannot be an argument", path, fix=fix)
+    return read_image(path, grey=colour != "rgb") if colour else read_pixels(path)
 
 
 def _convert(array: np.ndarray, dtype: np.dtype, path: Path) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -23,6 +24,8 @@ TIMEOUT_SECONDS = 120
 EXACT_FLAGS = ("-fsigned-char", "-fno-short-enums", "-fno-math-errno", "-fno-stack-protector")
 """What every board needs for its results to equal the others'."""
 
+_HOST_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+"""Clang reads these, and they would put this machine's headers and flags into a target's build."""
 _DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):(?:\d+:)? |\S+: )?(?:fatal )?(error|warning): (.*)$", re.MULTILINE)
 _ASSEMBLER_INCLUDE = re.compile(r'^[^@\n]*\.(include|incbin)\s+"([^"]+)"', re.MULTILINE | re.IGNORECASE)
 
@@ -116,6 +119,7 @@ def _run(arguments: list[str], source: Path | None = None, text: str | None = No
         done = subprocess.run(
             [zig_folder() / "zig", *arguments],
             input=text or "",
+            env={name: value for name, value in os.environ.items() if name not in _HOST_SETTINGS},
             capture_output=True,
             encoding="utf-8",
             errors="replace",

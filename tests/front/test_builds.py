@@ -1,6 +1,9 @@
 """Building, the cache and board files."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,6 +44,23 @@ def test_parallel_builds_share_a_cache_and_damage_is_rebuilt(write, tmp_path, mo
         if not entry.suffix and entry.is_file():
             entry.write_bytes(entry.read_bytes()[:-9])
     assert value(source) == 4
+
+
+def test_a_build_killed_before_it_stores_leaves_the_cache_sound(write, tmp_path, monkeypatch):
+    monkeypatch.setenv("TARGET_SIM_CACHE", str(tmp_path / "cache"))
+    source = write("value.c", "int value(void) { return 5; }")
+    script = "import os, sys, pathlib, target_sim as ts\n"
+    script += "pathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9)\nts.build(sys.argv[1], 'host')"
+    assert (
+        subprocess.run([sys.executable, "-c", script, source], cwd=Path(ts.__file__).parents[1]).returncode
+        == -9
+    )
+    assert value(source) == 5
+
+
+def test_this_machines_headers_stay_out(write, monkeypatch):
+    monkeypatch.setenv("CPATH", str(write("system/stdint.h", "#error the host's").parent))
+    assert value(write("value.c", "#include <stdint.h>\nint16_t value(void) { return 6; }")) == 6
 
 
 @pytest.mark.parametrize("board", ["host", "xu4-a7", "c6201"])

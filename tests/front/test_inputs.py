@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.io import wavfile
 
 import target_sim as ts
@@ -76,6 +77,16 @@ def test_images_keep_their_depth_and_come_as_rgb(tmp_path):
     assert parse_value(str(path))[0, 0].tolist() == [65535, 2000, 1000]
     assert parse_value(f"{path}:rgb")[0, 0].tolist() == [255, 8, 4]
     assert parse_value(f"{path}:grey:float32").shape == (2, 2)
+
+
+def test_what_opencv_would_misread(write, tmp_path):
+    ten_bits = write("a.pgm", b"P5\n# a camera\n2 1\n1023\n\x03\xff\x00\x04")
+    assert [parse_value(f"{ten_bits}{as_}").tolist() for as_ in ("", ":grey")] == [[[1023, 4]], [[255, 1]]]
+    Image.new("LA", (2, 1), (7, 255)).save(tmp_path / "a.png")
+    assert parse_value(str(tmp_path / "a.png")).tolist() == [[7, 7]]
+    Image.new("F", (2, 1), 200.0).save(tmp_path / "a.tif")
+    with pytest.raises(ts.InputError, match="white is unknown"):
+        parse_value(f"{tmp_path}/a.tif:grey")
 
 
 def test_wav_and_npy_and_their_damage(tmp_path):
