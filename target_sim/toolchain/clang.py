@@ -58,6 +58,7 @@ def user_flags(options: BuildOptions, headers: str) -> list[str]:
         # Statics stay where `read` and `write` can reach them.
         "-fkeep-persistent-storage-variables",
         "-Wno-invalid-source-encoding",
+        "-Wno-error=implicit-int",  # C89, which older TI projects are written in
         *EXACT_FLAGS,
         *floats,
         *(f"-D{name}={value}" for name, value in options.defines.items()),

@@ -57,7 +57,7 @@ def compile_source(source: Path, flags: list[str]) -> Output:
         long_bits = next((int(flag.removeprefix(_LONG_BITS)) for flag in flags if _LONG_BITS in flag), None)
         translation = translate(source, flags, long_bits)
         if translation.changed or long_bits:
-            output = clang(source, [*flags, *translation.flags, "-x", "cpp-output", "-c"], translation.text)
+            output = clang(source, [*flags, "-x", "cpp-output", "-c"], translation.text)
             return Output(output.data, (*translation.notes, *output.notes))
     return clang(source, [*flags, "-x", "c", "-c"])
 

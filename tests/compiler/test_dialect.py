@@ -64,6 +64,51 @@ def test_other_uses_of_the_word_long_need_no_width(build):
     assert build(text).call("f", 1 << 40, 1).result == (1 << 40) + 3
 
 
+@pytest.mark.parametrize("value", ["a * 1000000L", "(a + 0x8000L) >> 16", "1UL << a"])
+def test_a_long_constant_needs_a_width_if_the_result_depends_on_it(build, value):
+    harmless = "int most(int a) { return a > (int)0x7FFFFFF0L ? 1L : a & 0xFF00UL; }\n"
+    assert build(harmless).call("most", 0x1234).result == 0x1200
+    with pytest.raises(ts.BuildError, match=r"(?s)kernel.c:2: \w+L is a 'long'.*long_bits=40"):
+        build(f"{harmless}long long f(int a) {{ return {value}; }}\nint last = 5L;")
+
+
+@pytest.mark.parametrize(("board", "bits"), [("host", 32), ("host", 40), ("xu4-a7", 40), ("c6201", 40)])
+def test_the_library_takes_a_long_of_the_chosen_width(build, board, bits):
+    text = """
+        #include <inttypes.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        void f(long a) {
+            ldiv_t parts = ldiv(a, 10L);
+            printf("%ld%% %*lx %" PRId64
+                   " %.1f %li", -a, 12, -1L, INT64_MAX, 0.5, parts.quot);
+        }
+    """
+    a = 2 ** (bits - 1) - 3
+    program = build(text, board, long_bits=bits)
+    assert program.call("f", a).output == f"{-a}% {2**bits - 1:12x} {2**63 - 1} 0.5 {a // 10}"
+    assert not program.image.notes
+
+
+def test_a_format_that_cannot_be_given_the_width_is_noted(build):
+    (note,) = build('\nconst char *format = "%ld";', long_bits=40).image.notes
+    assert note.line == 2 and "%lld" in note.text
+
+
+@pytest.mark.parametrize("board", ["host", "c6201"])
+def test_inline_functions_and_implicit_int_are_as_in_tis_c89(write, board):
+    write(
+        "square.h",
+        "inline int square(int a) { return a * a; }\ninline int cube(int a) { return a * a * a; }\n",
+    )
+    sources = [
+        write("f.c", '#include "square.h"\nint g();\nf(a) { return square(a) + g(a); }'),
+        write("g.c", '#include "square.h"\nextern int cube(int);\nint g(int a) { return square(a + 1); }'),
+    ]
+    program = ts.build(sources, board=board, opt=0)
+    assert [program.call(name, 3).result for name in ("f", "cube")] == [25, 27]
+
+
 @pytest.mark.parametrize("opt", [0, 2])
 def test_forty_bit_arithmetic(build, opt):
     text = """

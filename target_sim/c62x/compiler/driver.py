@@ -59,6 +59,8 @@ _CODE = (
     "-Xclang",
     "-fexperimental-assignment-tracking=disabled",
 )
+# Each inlined copy of an array has its own stack space, and printf has to fit the default stack.
+_LIBRARY = (f"-I{c_kernels.RUNTIME / 'c62x'}", "-finline-max-stacksize=128")
 _LABEL_ADDRESS = re.compile(r"blockaddress\([^)]*\)")
 
 
@@ -75,15 +77,12 @@ def compile_c(
     ]
     if library:
         translation = Translation()
-        output = clang(
-            path,
-            [*_TARGET, *_MACROS, f"-I{c_kernels.RUNTIME / 'c62x'}", *libc.library_flags("arm"), *code_flags],
-        )
+        output = clang(path, [*_TARGET, *_MACROS, *_LIBRARY, *libc.library_flags("arm"), *code_flags])
     else:
         flags = [*_TARGET, *user_flags(options, "arm")]
         macros = [*_MACROS, *(f"-D{name}={value}" for name, value in defines.items()), *dialect_flags()]
         translation = translate(path, [*macros, *flags], options.long_bits, dsp=True)
-        output = clang(path, [*flags, *translation.flags, *code_flags, "-x", "cpp-output"], translation.text)
+        output = clang(path, [*flags, *code_flags, "-x", "cpp-output"], translation.text)
     text = output.data.decode(errors="replace")
     module = llvm_ir.parse(text)
     if any(line.strip() for line in module.assembly):  # From a system header, where we do not look for it.
