@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import force_setattr, replace
 
-from board_models.schema import Board, NonNegative, Positive, Table
+from board_models.schema import Board, Region, Table
 
 L2_BYTES = 64 << 10
 L2_WAY_BYTES = 16 << 10
@@ -18,6 +18,7 @@ MAP_0 = {"ipram": 0x0140_0000, "sbsram": 0x0000_0000, "async": 0x0100_0000}
 MAX_MEMORY_BYTES = 1 << 30
 
 Cycles = Annotated[int, Meta(ge=0, le=100_000)]
+Count = Annotated[int, Meta(gt=0, le=100_000)]
 Nibble = Annotated[int, Meta(ge=0, le=15)]
 
 
@@ -36,7 +37,7 @@ class ClockedAccess(Access, frozen=True, kw_only=True):
     """The least that a CPU access stalls for. It takes one more in the wrong phase of the memory clock."""
     setup_cycles: Cycles
     """From the beginning of a burst to its first element."""
-    element_cycles: Annotated[int, Meta(gt=0, le=100_000)]
+    element_cycles: Count
     hold_cycles: Cycles
     """From the last element of a burst to its end."""
 
@@ -44,7 +45,7 @@ class ClockedAccess(Access, frozen=True, kw_only=True):
 class Sbsram(Table, frozen=True, kw_only=True):
     read: ClockedAccess
     write: ClockedAccess
-    burst_elements: Positive
+    burst_elements: Count
     """Elements read at a time by a transfer whose target is external too."""
 
 
@@ -56,14 +57,14 @@ class Sdram(Sbsram, frozen=True, kw_only=True):
     """The three fields of SDCTL: memory clocks less one."""
     closed_row_cycles: Cycles
     """What a closed row costs besides 2 (TRP + TRCD)."""
-    refresh_ns: NonNegative
+    refresh_ns: Annotated[int, Meta(ge=0, le=10**9)]
     """The refresh period; 0 turns refresh off."""
 
 
 class Asynchronous(Table, frozen=True, kw_only=True):
     read: Access
     write: Access
-    burst_elements: Positive
+    burst_elements: Count
     setup_cycles: Annotated[int, Meta(ge=1, le=15)]
     strobe_cycles: Annotated[int, Meta(ge=1, le=63)]
     hold_cycles: Annotated[int, Meta(ge=0, le=3)]
@@ -88,7 +89,7 @@ class Peripherals(Table, frozen=True, kw_only=True):
     stall_cycles: Cycles
     parallel_stall_cycles: Cycles
     """For two accesses in one execute packet."""
-    transfer_cycles: Positive
+    transfer_cycles: Count
     """For an element that a transfer moves to or from a register."""
 
 
@@ -101,11 +102,11 @@ class Interrupts(Table, frozen=True, kw_only=True):
 class Transfers(Table, frozen=True, kw_only=True):
     """The DMA or the EDMA."""
 
-    fifo_elements: Positive
+    fifo_elements: Count
     read_ahead_cycles: Cycles
     """How much sooner the first external write comes when only the write waits for an event."""
     internal_start_cycles: Cycles
-    internal_burst_elements: Positive
+    internal_burst_elements: Count
     internal_turn_cycles: Cycles
     """Lost in each burst from data RAM to data RAM."""
     external_turn_cycles: Cycles
@@ -155,13 +156,16 @@ class C62xBoard(Board, frozen=True, kw_only=True):
         if self.caches is not None and "l2" in regions:
             regions["l2"] = replace(regions["l2"], size_bytes=L2_BYTES - self.caches.l2_cache_bytes)
         regions = {name: region for name, region in regions.items() if region.size_bytes}
-        whole = sorted((r.address, r.end, name) for name, r in regions.items() if r.within is None)
-        for (_, end, first), (start, _, second) in pairwise(whole):
-            if start < end:
-                raise ValueError(f"Regions {first} and {second} overlap by {end - start} bytes")
-        if len(whole) > 16 or whole[-1][1] > 1 << 32 or sum(b - a for a, b, _ in whole) > MAX_MEMORY_BYTES:
-            raise ValueError("A C62x has at most 16 regions and 1 GiB of memory, at 32-bit addresses")
+        _check_regions(regions)
         prefer = tuple(name for name in self.layout.prefer if name in regions or name not in self.regions)
+        if not {*prefer} <= regions.keys() or not any(regions[name].data for name in prefer):
+            raise ValueError(
+                f"Key layout.prefer must name regions, one of them for data: {', '.join(regions)}"
+            )
+        if self.layout.pointer_bytes != 4 or self.layout.array_align_bytes % 8:
+            raise ValueError(
+                "A C62x has layout.pointer_bytes = 4, and aligns arrays to a multiple of 8 bytes"
+            )
         force_setattr(self, "layout", replace(self.layout, prefer=prefer))
         force_setattr(self, "regions", regions)
 
@@ -173,3 +177,18 @@ class C62xBoard(Board, frozen=True, kw_only=True):
             "SDRAM by DMA": 4 / sdram.element_cycles,
             "SDRAM": 4 / (1 + sdram.stall_cycles),
         }
+
+
+def _check_regions(regions: dict[str, Region]) -> None:
+    whole = sorted((r.address, r.end, name) for name, r in regions.items() if r.within is None)
+    for (_, end, first), (start, _, second) in pairwise(whole):
+        if start < end:
+            raise ValueError(f"Regions {first} and {second} overlap by {end - start} bytes")
+    if len(whole) > 16 or sum(end - start for start, end, _ in whole) > MAX_MEMORY_BYTES:
+        raise ValueError("A C62x has at most 16 regions and 1 GiB of memory")
+    for name, region in regions.items():
+        if region.address % 32 or region.size_bytes % 32 or region.end > 1 << 32:
+            raise ValueError(f"Region {name} must start and end on multiples of 32 bytes, below 4 GiB")
+        holders = (other for start, end, other in whole if start <= region.address < region.end <= end)
+        if region.within not in (None, *holders):
+            raise ValueError(f"Region {name} does not lie within a whole region {region.within}")

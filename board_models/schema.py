@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-Positive = Annotated[int, Meta(gt=0)]
-NonNegative = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(gt=0, le=1 << 48)]
+NonNegative = Annotated[int, Meta(ge=0, le=1 << 48)]
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -127,9 +127,23 @@ def test_map_0_puts_sbsram_at_zero(assemble, board_file):
     assert (run.result & ~0xFF, run.cycles) in {(0x0140_1000, 24), (0x0140_1000, 25)}
 
 
-def test_overlapping_regions_are_refused(assemble, board_file):
-    with pytest.raises(ts.InputError, match="overlap by 4096 bytes"):
-        assemble("", board_file("[regions.sbsram]\naddress = 0xF000"))
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("regions.sbsram.address = 0xF000", "overlap by 4096 bytes"),
+        ("regions.sbsram.address = 0x400001", "multiples of 32 bytes"),
+        ("regions.idram.size_bytes = 0x8000", "idram1 does not lie within"),
+        ('regions.idram.within = "idram0"', "idram does not lie within"),
+        ('layout.prefer = ["ipram"]', "one of them for data"),
+        ('layout.prefer = ["ipram", "idram", "dram"]', "must name regions"),
+        ("layout.pointer_bytes = 8", "pointer_bytes = 4"),
+        (f"clock_hz = {2**70}", "clock_hz"),
+        (f"transfers.fifo_elements = {2**40}", "fifo_elements"),
+    ],
+)
+def test_impossible_boards_are_refused(board_file, line, message):
+    with pytest.raises(ts.InputError, match=message):
+        ts.load_board(board_file(line))
 
 
 def test_calls_are_independent_and_machines_remember(assemble):
