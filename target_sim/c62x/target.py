@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from board_models import Board
 from board_models.c62x import C62xBoard
 from target_sim.c62x import disassembler, isa
@@ -14,7 +16,7 @@ from target_sim.c62x.objects import INTERRUPTS, Compiled, Module
 from target_sim.engine import Engine
 from target_sim.errors import BuildError
 from target_sim.files import is_elf
-from target_sim.image import Image
+from target_sim.image import Image, Note, Section
 from target_sim.options import BuildOptions
 from target_sim.toolchain import libc
 from target_sim.toolchain.cache import cached
@@ -124,23 +126,34 @@ def _load_elf(path: Path, board: Board, options: BuildOptions) -> Image:
     if options.place.keys() - {"stack", "heap"} or options.linker_command:
         raise BuildError("a linked ELF file keeps its own addresses", path, fix="Place it when you link it.")
     image = load_elf(path, "EM_TI_C6000")
-    regions = {name: region for name, region in board.regions.items() if not region.within}
+    sections, notes = [], []
     for section in image.sections:
-        name = next(
-            (name for name, each in regions.items() if each.address <= section.address < each.end), None
+        try:
+            _check_fit(section, board, path)
+        except BuildError as error:
+            # GNU ld's own script reserves 33 MiB for a C library's start-up code, which a call never runs.
+            if section.name not in (".heap", ".stack") or section.data:
+                raise
+            notes.append(Note(f"{error.cause}; it is left out"))
+        else:
+            sections.append(section)
+    return replace(image, sections=tuple(sections), notes=(*image.notes, *notes))
+
+
+def _check_fit(section: Section, board: Board, path: Path) -> None:
+    regions = {name: region for name, region in board.regions.items() if not region.within}
+    name = next((name for name, each in regions.items() if each.address <= section.address < each.end), None)
+    if name is None:
+        listed = ", ".join(f"{name} at 0x{each.address:08X}" for name, each in regions.items())
+        cause = f"section {section.name} is at 0x{section.address:08X}, where {board.name} has no memory"
+        raise BuildError(cause, path, fix=f"The board has {listed}.")
+    needed = section.address + section.size_bytes - regions[name].address
+    if (over := needed - regions[name].size_bytes) > 0:
+        raise BuildError(
+            f"section {section.name} does not fit in {name}: "
+            f"{needed:,} bytes needed, {regions[name].size_bytes:,} available, {over:,} over",
+            path,
         )
-        if name is None:
-            listed = ", ".join(f"{name} at 0x{each.address:08X}" for name, each in regions.items())
-            cause = f"section {section.name} is at 0x{section.address:08X}, where {board.name} has no memory"
-            raise BuildError(cause, path, fix=f"The board has {listed}.")
-        needed = section.address + section.size_bytes - regions[name].address
-        if (over := needed - regions[name].size_bytes) > 0:
-            raise BuildError(
-                f"section {section.name} does not fit in {name}: "
-                f"{needed:,} bytes needed, {regions[name].size_bytes:,} available, {over:,} over",
-                path,
-            )
-    return image
 
 
 def listing(image: Image) -> str:

@@ -98,13 +98,6 @@ def test_compiled(benchmark, kind, place, cycles):
     measure(benchmark, lambda: program.call(kind, WORDS, result, rounds, place=place))
 
 
-@pytest.mark.parametrize("board", ["c6201", "c6211"])
-def test_double_buffered_frame(benchmark, board):
-    program = ts.build(Path(__file__).parents[2] / "examples/double_buffering/smooth.c", board=board)
-    frame = np.resize(WORDS.view(np.uint8), (480, 640))
-    result = frame * 0
-    measure(benchmark, lambda: program.call("smooth_double_buffered", frame, result, 480))
-
-
 def test_trivial_call(benchmark, assembled):
     benchmark(assembled().call, "nothing", 1)
+    benchmark.extra_info["ms"] = round(1e3 * benchmark.stats["median"], 3)

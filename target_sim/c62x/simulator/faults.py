@@ -36,6 +36,10 @@ _OTHERS = {
         "program RAM at {address:#010x} is used while CSR.PCC makes it a cache",
         "Place all code in external memory, or leave PCC at 0.",
     ),
+    state.DATA_IN_PROGRAM: (
+        "{where} lies in program RAM, which loads and stores cannot reach",
+        "Check the pointer. Data and constants belong in data RAM or external memory.",
+    ),
     state.L2_IS_CACHE: (
         "{where} lies in the part of L2 that is now cache",
         "Give the board file a larger `caches.l2_cache_bytes`, so that nothing is placed there.",

@@ -7,6 +7,7 @@ from target_sim.c62x.simulator.chip.state import (
     BANK,
     BANK_CYCLES,
     CACHE,
+    DATA_IN_PROGRAM,
     DMA,
     FETCH,
     FREEZE,
@@ -34,6 +35,8 @@ from target_sim.jit.subset import (
 )
 
 _NO_ADDRESS = 0x7FFF_0000
+_NULL_BYTES = 32
+"""An address below this is taken for a null pointer."""
 
 
 @inline
@@ -203,7 +206,7 @@ def _move_window(s: State, op: Op, address: int) -> int:
     if address & size_bytes - 1:
         problem = MISALIGNED
     elif window.kind == PROGRAM:
-        problem = UNMAPPED
+        problem = DATA_IN_PROGRAM if address >= _NULL_BYTES else UNMAPPED
     elif problem and problem != UNMAPPED and not op.is_store:
         op.stray = op.stray if op.stray else address + 1
         return 1
