@@ -120,7 +120,7 @@ def convolve(layer: Layer, weights: np.ndarray, values: np.ndarray) -> np.ndarra
     border = (layer.padding, layer.padding)
     padded = np.pad(values, [(0, 0), border, border, (0, 0)])
     windows = sliding_window_view(padded, weights.shape[1:3], (1, 2))[:, :: layer.stride, :: layer.stride]
-    return np.tensordot(windows, weights, [(4, 5, 3), (1, 2, 3)])
+    return np.tensordot(windows, weights, ((4, 5, 3), (1, 2, 3)))
 
 
 def max_pool(values: np.ndarray) -> np.ndarray:

@@ -192,7 +192,7 @@ class Pipeline:
         return Outcome(
             shift=(round(motion[0]), round(motion[3])),
             mask=self.drone["mask"][: self.shape[0], : self.shape[1]].copy(),
-            boxes=[Box(*box[:4], box[-2] / 1000, Pose(box[-1])) for box in boxes],
+            boxes=[Box(x, y, w, h, permille / 1000, Pose(pose)) for x, y, w, h, *_, permille, pose in boxes],
             learning=status["frames"] <= LEARNING_FRAMES,
             held=Pose(status["pose"] if status["held_frames"] == self.drone["hold_frames"] else Pose.OTHER),
             enabled=bool(status["enabled"]),

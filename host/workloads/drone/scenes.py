@@ -24,7 +24,7 @@ def backdrop(rng: Generator, width: int, height: int) -> np.ndarray:
 def shake(rng: Generator, size: tuple[int, int], shift_px: float, roll_degrees: float = 0) -> np.ndarray:
     """A random 2x3 warp: roll about the centre, a rolling shutter's shear of like size, and a shift."""
     roll, shear = rng.uniform(-roll_degrees, roll_degrees, 2)
-    warp = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), roll, 1)
+    warp: np.ndarray = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), roll, 1)
     warp[0, 1:] += np.radians(shear) * np.array([1, -size[1] / 2])
     warp[:, 2] += rng.uniform(-shift_px, shift_px, 2)
     return warp
