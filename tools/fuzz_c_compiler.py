@@ -13,7 +13,7 @@ import click
 import target_sim as ts
 from tests.compiler.random_c import Loop, Program, differences, source
 
-KINDS = {"loops": (Loop, 8), "programs": (Program, 2)}
+KINDS: dict[str, tuple[type[Loop | Program], int]] = {"loops": (Loop, 8), "programs": (Program, 2)}
 """The generator, and how many of its functions share a file."""
 
 

@@ -10,7 +10,7 @@ import random
 import re
 import tempfile
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -59,7 +59,11 @@ def compiles(text: str, opt: int) -> bool:
 @click.option("--seed", default=0)
 def main(rewrite_count: int, builds: int, seed: int) -> None:
     faults = {}
-    for step, count, settings in ((rewrites, rewrite_count, (None, 32, 40)), (compiles, builds, (0, 2))):
+    stages: list[tuple[Callable[..., bool], int, list[int | None]]] = [
+        (rewrites, rewrite_count, [None, 32, 40]),
+        (compiles, builds, [0, 2]),
+    ]
+    for step, count, settings in stages:
         accepted = 0
         for index, text in enumerate(islice(mutations(seed), count)):
             try:

@@ -243,7 +243,8 @@ class Loop(Expressions):
             leaves = [total] * len(leaves) + leaves[:1]
         body += [self.statement(leaves) for _ in range(self.choice([1, 1, 2, 3]))]
         if self.chance(0.06):
-            body.insert(self.randrange(2) * len(body), f"if ({self.choice(leaves).text} == 2) break;")
+            place = self.choice([2 * nested, len(body)])
+            body.insert(place, f"if ({self.choice(leaves).text} == 2) break;")
         if self.walks:
             body.append(" ".join(f"{pointer} += {self.stride};" for pointer in self.types))
         lines, pragma = self.promises()

@@ -301,4 +301,5 @@ _RULES: dict[str, Callable[..., Value | None]] = {
     "SELECT": _select,
     "FUNNEL": _funnel,
     "RESULT": _result,
-} | {op: _extreme(op) for op in ("MIN", "MAX", "MINU", "MAXU")}
+    **{op: _extreme(op) for op in ("MIN", "MAX", "MINU", "MAXU")},
+}

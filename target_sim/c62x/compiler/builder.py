@@ -138,7 +138,7 @@ class Builder:
         if type.kind != "vector":
             return self.integers.truncate(words, type.bits)
         bits = type.elements[0].bits
-        return [self.integers.extract(words, lane * bits, bits) for lane in range(type.count)]
+        return [self.integers.extract(words, lane * bits, bits) for lane in range(type.length)]
 
 
 def _pieces(size_bytes: int, align_bytes: int) -> list[tuple[int, int]]:

@@ -76,9 +76,8 @@ class Symbols:
 
     def assembly(self) -> str:
         lines = []
-        for item in (*self.module.globals.values(), *self.module.functions.values()):
-            if "extern_weak" in item.flags:
-                lines.append(f"\t.weak\t{self.name(item.name)}")
+        for items in (self.module.globals, self.module.functions):
+            lines += [f"\t.weak\t{self.name(name)}" for name in items if "extern_weak" in items[name].flags]
         for variable in self.module.globals.values():
             if variable.initializer is None or variable.name.endswith(".used"):
                 continue

@@ -52,7 +52,8 @@ class _Emitter:
 
     def place(self) -> dict[Node, Block]:
         """As late as can be, unless that is deeper in loops (Click, "Global code motion", 1995)."""
-        flow, latest = self.flow, {}
+        flow = self.flow
+        latest: dict[Node, Block] = {}
 
         def use(value: Value, block: Block) -> None:
             self.uses[value] += 1
@@ -103,7 +104,7 @@ class _Emitter:
             name,
             list(self.blocks.values()),
             [ir.Argument(tuple(map(self.register, words)), *rest) for words, *rest in graph.parameters],  # type: ignore[arg-type]
-            graph.result_address and self.register(graph.result_address),
+            self.register(graph.result_address) if graph.result_address else None,
             may_alias=may_alias,
             location=graph.location,
         )

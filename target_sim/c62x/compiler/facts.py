@@ -43,12 +43,13 @@ class Facts:
             return
         self.truths[value] = truth = truth != negated
         if truth and value.op == "FIELD":
-            self.truths[self.make.field(value.args[0], *value.info[:2], not value.info[2])] = True
+            lowest, width, signed = value.info
+            self.truths[self.make.field(value.args[0], lowest, width, not signed)] = True
         match value.op, value.args, truth:
             case ("OR", _, False) | ("AND", _, True) if not truth or all(map(is_flag, value.args)):
                 for arg in value.args:
                     self.learn(arg, truth)
-            case "CMPEQ", (a, int(number)), True:
+            case "CMPEQ", (Node() as a, int(number)), True:
                 self.equals(a, number)
             case "CMPLT", (a, b), _:
                 (least_a, most_a), (least_b, most_b) = (self.range(arg, 0) for arg in (a, b))

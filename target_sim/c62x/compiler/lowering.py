@@ -53,8 +53,8 @@ class Lowering(Builder):
             for block in blocks:
                 self.connect_phis(block)
         except Unsupported as error:
-            place = self.make.location
-            raise BuildError(f"cannot compile {error}", place and place.file, place and place.line) from None
+            file, line = (place.file, place.line) if (place := self.make.location) else (None, None)
+            raise BuildError(f"cannot compile {error}", file, line) from None
         return self.graph
 
     def _variable_names(self, code: list[Instruction]) -> dict[str, str]:
@@ -164,15 +164,15 @@ class Lowering(Builder):
             case "insertvalue":
                 return _replaced(data[0], made.indices, data[1])
             case "extractelement":
-                index, found = self.word(operands[1]), data[0][0]
+                position, found = self.word(operands[1]), data[0][0]
                 for lane, item in enumerate(data[0]):
-                    found = self.integers.select(self.make("CMPEQ", index, lane), item, found)
+                    found = self.integers.select(self.make("CMPEQ", position, lane), item, found)
                 return found
             case "insertelement":
-                index = self.word(operands[2])
+                position = self.word(operands[2])
                 select = self.integers.select
                 return [
-                    select(self.make("CMPEQ", index, lane), data[1], item)
+                    select(self.make("CMPEQ", position, lane), data[1], item)
                     for lane, item in enumerate(data[0])
                 ]
             case "shufflevector":
@@ -183,7 +183,7 @@ class Lowering(Builder):
         self, made: Instruction, data: list[Data], types: list[Type], result: Type, name: str = ""
     ) -> Data:
         """A scalar operation, or the intrinsic `name`, on each lane of vectors or member of structs."""
-        if not result.count:
+        if not result.length:
             if name:
                 return self.scalars.intrinsic(name, data, types, result)
             return self.scalars.compute(made, data, types, result)
@@ -191,7 +191,7 @@ class Lowering(Builder):
             self.by_member(
                 made,
                 [item[index] if isinstance(item, list) else item for item in data],
-                [type.member(index)[0] if type.count else type for type in types],
+                [type.member(index)[0] if type.length else type for type in types],
                 member,
                 name,
             )

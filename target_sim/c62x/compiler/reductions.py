@@ -129,7 +129,8 @@ def balance_sums(make: Algebra, loop: Loop, induction: set[Node]) -> None:
     rebuilt = Substitution(make, {})
     for node in order:
         if node.op in ("ADD", "SUB") and node not in inner and not inner.isdisjoint(node.args):
-            terms, pending = [], [(node, False)]
+            terms: list[tuple[int, int, bool, Value]] = []
+            pending = [(node, False)]
             while pending:
                 total, minus = pending.pop()
                 for arg, negative in zip(total.args, (minus, minus != (total.op == "SUB")), strict=True):
@@ -143,8 +144,8 @@ def balance_sums(make: Algebra, loop: Loop, induction: set[Node]) -> None:
         node.args = rebuilt.all(node.args)
     for phi in block.phis:
         phi.set_inputs(phi.inputs() | {block: rebuilt(phi.input(block))})
-    after = block.successors[1].end
-    after.args = rebuilt.all(after.args)
+    end = block.successors[1].end
+    end.args = rebuilt.all(end.args)
 
 
 def _sum_in_order(make: Algebra, terms: list[tuple[int, int, bool, Value]]) -> Value:

@@ -63,10 +63,10 @@ class Selection(Substitution):
                 made = make("S" + _MULTIPLIES[a.high, b.high][0], a.register, b.register)
             case "MIN" | "MAX" | "MINU" | "MAXU":
                 made = self.saturation(node) or self.extreme(op, *args)
-            case "RESULT" if (whole := args[0]) and isinstance(whole, Node) and whole.op == "PRODUCT":
-                made = self.product(whole)[node.info]
-            case "RESULT" if isinstance(whole, Node) and whole.op in ("SUM", "DIFFERENCE"):
-                made = self.wide_sum(whole)[node.info]
+            case "RESULT" if isinstance(args[0], Node) and args[0].op == "PRODUCT":
+                made = self.product(args[0])[node.info]
+            case "RESULT" if isinstance(args[0], Node) and args[0].op in ("SUM", "DIFFERENCE"):
+                made = self.wide_sum(args[0])[node.info]
             case "FUNNEL":
                 made = self.scaled_product(node) or self.funnel(args[0], args[1], node.info)
             case "AND" | "OR" if all(map(is_flag, args)):
@@ -129,7 +129,7 @@ class Selection(Substitution):
             low, high, low_signed, high_signed = split
             middle = make("ADD", high, _shift(make, low, 16, low_signed))
             return make("ADD", low, make("SHL", high, 16)), _shift(make, middle, 16, high_signed)
-        return self.long_product(*whole.args, *whole.info)
+        return self.long_product(whole.args[0], whole.args[1], *whole.info)
 
     def long_product(self, a: Value, b: Value, signed_a: bool, signed_b: bool) -> tuple[Value, Value]:
         make = self.make

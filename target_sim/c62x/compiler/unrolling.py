@@ -186,4 +186,4 @@ class Unroller:
                 f"unrolled {factor} times, with a slow loop for what is left over; if the trip count is a multiple "
                 f"of {factor}, say so with #pragma MUST_ITERATE({factor}, , {factor})"
             )
-        return tuple(Note(text, location and location.file, location and location.line) for text in texts)
+        return tuple(Note(text, location.file, location.line) if location else Note(text) for text in texts)

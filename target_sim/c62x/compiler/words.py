@@ -75,9 +75,9 @@ class Integers:
         if len(a) == 2:
             signs = self.as_word(a), self.as_word(b)
             low, high = make.results(make("PRODUCT", a[0], b[0], info=(bool(signs[0]), bool(signs[1]))))
-            for sign, x, y in ((signs[0], a, b), (signs[1], b, a)):
+            for sign, own, other in ((signs[0], a, b), (signs[1], b, a)):
                 if sign is None:
-                    high = make("ADD", high, make("MUL", x[1], y[0]))
+                    high = make("ADD", high, make("MUL", own[1], other[0]))
             return low, high
         total: Words = (0,) * len(a)
         for i, x in enumerate(a):

@@ -18,7 +18,7 @@ class Type(NamedTuple):
     size_bytes: int = 0
     """With padding, as `sizeof` has it."""
     align_bytes: int = 1
-    count: int = 0
+    length: int = 0
     elements: tuple[Type, ...] = ()
     """The members of a struct, or the one element type of an array or vector."""
     offsets: tuple[int, ...] = ()
@@ -30,7 +30,7 @@ class Type(NamedTuple):
         return self.elements[0], index * self.elements[0].size_bytes
 
     def members(self) -> list[tuple[Type, int]]:
-        return [self.member(index) for index in range(self.count)]
+        return [self.member(index) for index in range(self.length)]
 
 
 VOID = Type("void")

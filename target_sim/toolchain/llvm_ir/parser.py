@@ -203,7 +203,7 @@ class _Parser:
         if token == "blockaddress":
             return Value(token, type, tuple(self.sequence(lambda: _name(self.tokens.pop()), ")")))
         if token == "splat":
-            return Value("aggregate", type, tuple(self.sequence(self.typed, ")")) * type.count)
+            return Value("aggregate", type, tuple(self.sequence(self.typed, ")")) * type.length)
         expression = Instruction(token, type, flags=flags)
         if token == "getelementptr":
             expression.element = self.type()
@@ -387,7 +387,7 @@ def _result_type(made: Instruction, pointer: Type) -> Type:
         case "store" | "ret":
             return VOID
         case "icmp" | "fcmp":
-            lanes = types[0].count
+            lanes = types[0].length
             return Type("vector", lanes, 1, 1, lanes, (integer(1),)) if lanes else integer(1)
         case "select" | "atomicrmw":
             return types[1]
@@ -396,7 +396,7 @@ def _result_type(made: Instruction, pointer: Type) -> Type:
         case "extractelement":
             return types[0].elements[0]
         case "shufflevector":
-            return types[0]._replace(count=types[2].count, bits=types[2].count * types[0].elements[0].bits)
+            return types[0]._replace(length=types[2].length, bits=types[2].length * types[0].elements[0].bits)
         case "extractvalue":
             for index in made.indices:
                 types[0] = types[0].member(index)[0]
