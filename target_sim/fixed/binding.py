@@ -116,8 +116,8 @@ class Binding:
         place = (self.signature.file, self.signature.line) if self.signature else (None, None)
         return ArgumentError(cause, *place, fix)
 
-    def _arguments(self, args: Mapping[str, Any], copies: _Copies) -> dict[str, Any]:
-        """By name if all the parameters are named in `args`, and otherwise in the order given."""
+    def parameters(self, args: Mapping[str, Any]) -> dict[str, CType | None]:
+        """Which of `args` are passed: by name if it names all the parameters, and otherwise in the order given."""
         types: dict[str, CType | None] = dict.fromkeys(name for name in args if "/" not in name)
         if self.signature:
             named: dict[str, CType | None] = {p.name: p.type for p in self.signature.parameters}
@@ -126,6 +126,10 @@ class Binding:
                     f"{self.function} takes ({', '.join(named)}), but was given ({', '.join(args)})"
                 )
             types = named if named.keys() <= args.keys() else dict(zip(types, named.values(), strict=True))
+        return types
+
+    def _arguments(self, args: Mapping[str, Any], copies: _Copies) -> dict[str, Any]:
+        types = self.parameters(args)
         self.types |= types
         return {name: self._convert(name, args[name], type, copies) for name, type in types.items()}
 

@@ -1,6 +1,9 @@
 """Runs a float kernel and a fixed-point kernel on the same data."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from target_sim.fixed.arguments import RETURN, Arguments, arrays, by_name, check
 from target_sim.fixed.binding import NAME_OUTPUTS, Binding, Outcome, Setup
 from target_sim.fixed.comparison import Comparison, Event, Metric, Side
 from target_sim.fixed.formats import Format, FormatLike
+from target_sim.fixed.lengths import check_lengths
 from target_sim.fixed.measures import OutputError, measure
 from target_sim.fixed.operands import Array
 from target_sim.fixed.reference import name_of, run_reference
@@ -63,9 +67,15 @@ def compare(
 
     def call(binding: Binding) -> Outcome:
         placed, regions = program.placed(place or {}, binding.function, list(real))
-        return binding.call(
-            placed.boot(), real, setup, outputs, max_cycles, regions, warm=warm, **(settings or {})
-        )
+
+        def run(binding: Binding, args: Mapping[str, Any]) -> Outcome:
+            keywords = {"warm": warm, **(settings or {})}
+            return binding.call(placed.boot(), args, setup, outputs, max_cycles, regions, **keywords)
+
+        outcome = run(binding, real)
+        spare = replace(binding, formats={}, saturated=Counter())
+        check_lengths(binding, real, outcome, outputs, partial(run, spare))
+        return outcome
 
     found = call(binding)
     for name in formats.keys() - {*found.after, *arrays(real), *in_setup, RETURN}:
@@ -89,6 +99,13 @@ def compare(
         f"{name} is not an integer in {fixed}, so its format was not used."
         for name in formats
         if name not in in_setup and not (name in found.after and binding.output_format(name))
+    ]
+    notes += [
+        f"{name} was given as integers, which stand for themselves and not for raw {format} values. "
+        f"If they are raw, multiply them by {format.step:g} (--scale {name}=1/{2**format.fraction_bits})."
+        for name, values in arrays(real).items()
+        if binding.saturated[name] and values.dtype.kind in "iu"
+        if (format := binding.formats[name]).fraction_bits > 0
     ]
     notes += dict.fromkeys(str(note) for run in (expected.run, found.run) if run for note in run.notes)
     return Comparison(

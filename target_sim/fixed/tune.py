@@ -17,7 +17,7 @@ from target_sim.fixed.search import Widths, shortest
 from target_sim.fixed.tuning import Choice, Goal, Score, Tuning
 from target_sim.fixed.twin.emulation import ROUNDINGS, Emulator, Recording
 from target_sim.fixed.twin.variables import Entry
-from target_sim.fixed.unseen import DRAWS, derived_inputs
+from target_sim.fixed.unseen import DRAWS, derived_inputs, extra_sets
 from target_sim.machine import MAX_CYCLES
 from target_sim.program import Program, build
 
@@ -70,7 +70,6 @@ def tune(
     emulator = Emulator(program, entry, rounding, setup, max_cycles)
     seen = emulator.record(real, outputs)
     search = _Search(emulator, seen, goal, margin_db, allowed, headroom_bits, unsigned)
-    best, unseen = search.shortest(), None
 
     def record(other: Arguments) -> Recording:
         values = by_name(other, signature)
@@ -78,17 +77,24 @@ def tune(
         return emulator.record(real | values, list(seen.outputs))
 
     trials: Iterable[tuple[Recording, str]]
+    extra = extra_sets(seen)
     if confirm is None:
         trials = derived_inputs(emulator, seen)
     elif callable(confirm):
-        trials = ((record(confirm()), "The unseen inputs are a fresh draw.") for _ in range(DRAWS))
+        trials = ((record(confirm()), "The unseen inputs are a fresh draw.") for _ in range(extra + DRAWS))
     else:
         trials = [(record(confirm), "The unseen inputs are a separate set.")]
+    if extra:
+        # The last set is always left to confirm on.
+        trials = list(trials)
+        for _ in trials[:-1][:extra]:
+            search.include(trials.pop(0)[0], search.pool)
+    best, unseen = search.shortest(), None
     note = "No unseen inputs could be derived from these. Give some with `confirm`."
     for trial in trials:
         # Widths that only happened to suit the inputs so far get longer, and face a fresh set.
         if unseen:
-            search.include(unseen)
+            search.include(unseen, search.inputs)
             best = search.shortest()
         unseen, note = trial
         if search.excess(best, unseen) <= 1 or search.excess(best, seen) > 1:
@@ -149,6 +155,8 @@ class _Search:
         self.scores: dict[tuple[Widths, Recording], Score] = {}
         self.ranges = dict(self.seen.ranges)
         self.inputs, self.longest = [self.seen], (self.allowed[-1],) * len(self.seen.ranges)
+        self.pool: list[Recording] = []
+        """Sets that need only meet the goal together, as one long output would."""
 
     def formats(self, widths: Widths) -> dict[int, Format]:
         room = 2.0**self.headroom_bits
@@ -166,7 +174,16 @@ class _Search:
     def excess(self, widths: Widths, *inputs: Recording, margin_db: float = 0) -> float:
         return max(self.goal.excess(self.score(widths, each), margin_db) for each in inputs)
 
-    def include(self, inputs: Recording) -> None:
+    def overall_excess(self, widths: Widths, margin_db: float) -> float:
+        powers = {each: sum(float(np.vdot(v, v)) for v in each.outputs.values()) for each in self.pool}
+        noise = sum(
+            power * self.excess(widths, each, margin_db=margin_db) for each, power in powers.items() if power
+        )
+        return max(
+            self.excess(widths, *self.inputs, margin_db=margin_db), noise / (sum(powers.values()) or 1)
+        )
+
+    def include(self, inputs: Recording, group: list[Recording]) -> None:
         """Makes the search meet the goal on these inputs too, if any widths can."""
         if self.excess(self.longest, inputs) > 1:
             # A range ended just short of a power of two, and these inputs pass it.
@@ -175,14 +192,12 @@ class _Search:
                 self.ranges[index] = min(ends), max(ends)
             self.scores.clear()
         if self.excess(self.longest, inputs) <= 1:
-            self.inputs.append(inputs)
+            group.append(inputs)
 
     def shortest(self) -> Widths:
-        margin_db = (
-            self.margin_db if self.excess(self.longest, *self.inputs, margin_db=self.margin_db) <= 1 else 0
-        )
+        margin_db = self.margin_db if self.overall_excess(self.longest, self.margin_db) <= 1 else 0
         return shortest(
-            lambda w: self.excess(w, *self.inputs, margin_db=margin_db), len(self.longest), self.allowed
+            lambda widths: self.overall_excess(widths, margin_db), len(self.longest), self.allowed
         )
 
     def choices(self, widths: Widths) -> list[Choice]:

@@ -13,6 +13,13 @@ from target_sim.fixed.twin.emulation import Emulator, Recording
 
 DRAWS = 6
 """Sets of unseen inputs to try before a miss is reported."""
+FEW_ELEMENTS = 16
+"""The errors of an output this small can cancel by luck."""
+
+
+def extra_sets(seen: Recording) -> int:
+    """How many more sets the search needs from the start, lest it pick the widths that were lucky."""
+    return 8 if min(output.size for output in seen.outputs.values()) < FEW_ELEMENTS else 0
 
 
 def derived_inputs(emulator: Emulator, seen: Recording) -> Iterator[tuple[Recording, str]]:
@@ -21,8 +28,11 @@ def derived_inputs(emulator: Emulator, seen: Recording) -> Iterator[tuple[Record
     if not varied:
         return
     name = max(varied, key=lambda name: varied[name].size)
-    for attempt in range(DRAWS):
-        turn, gain = attempt / DRAWS, (997 - 4 * attempt) / 1000
+    extra = extra_sets(seen)
+    for attempt in range(extra + DRAWS):
+        # Lucky widths are short, and it takes a larger change to round them another way.
+        loss = 13 * (attempt + 1) if extra else 3 + 4 * attempt
+        turn, gain = attempt / (extra + DRAWS), (1000 - loss) / 1000
         # Data of 16 bits or fewer, such as pixels, stay on their grid.
         variants = [(turn, 1)] if _is_short(varied[name]) else [(turn, gain), (None, gain)]
         for variant in variants:

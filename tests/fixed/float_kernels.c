@@ -89,3 +89,11 @@ void summarise(const float *x, int n, struct summary *result)
 }
 
 float widen(float x) { return (long double)x * x; }
+
+float inner(const float *a, const float *b, int n)
+{
+    float sum = 0;
+    for (int i = 0; i < n; i++)
+        sum += a[i] * b[i];
+    return sum;
+}

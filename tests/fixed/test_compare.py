@@ -134,6 +134,17 @@ def test_cycles_and_code_on_the_dsp():
     assert result.reference.code_bytes > result.fixed.code_bytes > 0
 
 
+@pytest.mark.parametrize("board", ["host", "c6201"])
+def test_an_input_shorter_than_its_count_is_refused(board):
+    args = {"x": X[:99], "g": 0.75, "y": np.zeros(100), "n": 100}
+    with pytest.raises(ts.Error, match=r"kernels.c:\d+: .* past the end of x, which has shape \(99,\)"):
+        ts.compare(SOURCE, "gain", "gain_by_if", args, board=board, formats=FORMATS)
+
+
+def test_raw_integers_given_as_real_values_are_pointed_out():
+    assert "--scale x=1/32768" in str(gain(x=ts.fixed.quantize(X, "Q1.15")))
+
+
 def test_assembly_is_compared_but_not_counted(write):
     square = write("square.asm", "  .global square\nsquare: SMPY .M1 A4, A4, A4\n  B .S2 B3\n  NOP 5\n")
     formats = {"x": "Q1.15", "return": "Q1.31"}

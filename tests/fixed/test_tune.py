@@ -114,6 +114,19 @@ def test_a_goal_out_of_reach_gives_the_best_result():
 def test_a_float_kernel_is_not_matched_beyond_its_own_rounding():
     result = tune("smooth", X[:50] / 8 + 0.75, sqnr=200)
     assert (result.met, 140 < result.sqnr_db < 160) == (False, True)
+    assert not ts.tune(SOURCE, "inner", [X[:256], X[:256], 256], sqnr=200).met
+
+
+def test_widths_for_a_single_result_do_not_rest_on_luck():
+    rng = np.random.default_rng(1)
+
+    def draw():
+        return {"a": rng.uniform(-0.99, 0.99, 256), "b": rng.uniform(-0.99, 0.99, 256), "n": 256}
+
+    for _ in range(5):
+        formats = ts.tune(SOURCE, "inner", draw(), sqnr=40, confirm=draw).formats
+        # Either factor's rounding alone leaves 6 dB a bit.
+        assert 7 <= min(formats["a"].bits, formats["b"].bits) <= 11
 
 
 def test_unseen_inputs_that_saturate_fail_the_confirmation():
@@ -159,6 +172,10 @@ def test_examples_predict_their_integer_kernels(name):
         ),
         (lambda: ts.tune(SOURCE, "widen", [0.3], sqnr=40), "only float and double"),
         (lambda: ts.tune(SOURCE, "count", [1], sqnr=40), "no float variable"),
+        (
+            lambda: ts.tune(SOURCE, "inner", [X, X[:9], 10], sqnr=40),
+            r"past the end of b, which has shape \(9,\)",
+        ),
         (lambda: ts.tune(SOURCE, "copy", [X], sqnr=40), r"copy takes \(x, y, n\)"),
     ],
 )

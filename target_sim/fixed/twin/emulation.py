@@ -10,6 +10,7 @@ import numpy as np
 from target_sim.errors import ArgumentError, KernelError
 from target_sim.fixed.binding import NAME_OUTPUTS, Binding, Outcome, Setup
 from target_sim.fixed.formats import Format
+from target_sim.fixed.lengths import check_lengths
 from target_sim.fixed.measures import sqnr_db
 from target_sim.fixed.operands import Array
 from target_sim.fixed.tuning import Score
@@ -37,11 +38,13 @@ class Recording:
 
 def _own_noise(output: Array) -> float:
     """The energy of a float output's last rounding. Long words emulated in floats repeat that rounding, and would
-    seem exact; integer code does not. There is none in an output that leaves the float's last bit unused."""
+    seem exact; integer code does not. There is none in an output that leaves the float's last 8 bits unused."""
     if output.dtype.kind != "f":
         return 0
+    if not output.ndim and abs(output) < 1e38 and output == (single := output.astype(np.float32)):
+        output = single  # a lone float comes back from the kernel as a double
     steps = np.spacing(abs(output)).astype(np.float64)
-    return float(np.vdot(steps, steps)) / 12 if np.any(output / steps % 2) else 0
+    return float(np.vdot(steps, steps)) / 12 if np.any(output / steps % 256) else 0
 
 
 class Emulator:
@@ -55,6 +58,10 @@ class Emulator:
     def record(self, args: Mapping[str, Any], outputs: Sequence[str]) -> Recording:
         plenty = 2**62
         outcome, slots = self._run(args, outputs, {}, plenty)
+        assignments = plenty - int(self.machine.read("__ts_counts")[0])
+        check_lengths(
+            self.binding, args, outcome, outputs, lambda other: self._run(other, outputs, {}, plenty)[0]
+        )
         if not (outputs := outcome.select(outputs) or outcome.written()):
             raise self.binding.error(f"{self.function} changed no array and returned nothing", NAME_OUTPUTS)
         ranges = {}
@@ -70,7 +77,7 @@ class Emulator:
             raise self.binding.error(f"{self.function} uses no float variable, so there is nothing to tune")
         values = {name: self.binding.output(outcome, name) for name in outputs}
         noise = {name: _own_noise(outcome.after[name]) for name in outputs}
-        return Recording(args, values, noise, ranges, plenty - int(self.machine.read("__ts_counts")[0]))
+        return Recording(args, values, noise, ranges, assignments)
 
     def score(self, reference: Recording, formats: Mapping[int, Format]) -> Score:
         """Variables without a format stay in float."""
