@@ -257,6 +257,8 @@ def _spellings(name: str, arguments: list[_Argument], letter: str) -> Iterator[t
         first, second, result = arguments
         if name in SWAPPED:
             options.append((SWAPPED[name], [second, first, result], ""))
+        if name == "ADD" and first.type == "constant":
+            first, second = second, first
         if name in NEGATED and second.type == "constant" and isinstance(second.value, int):
             opposite = second._replace(value=-second.value)
             options.append((NEGATED[name], [first, opposite, result], "D"))

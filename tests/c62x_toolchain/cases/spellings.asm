@@ -32,6 +32,7 @@ zero[B0] ZERO .S1 A1                ; => [B0] MVK .S1 0, A1
         ADD .L1 A1, 5, A2           ; => ADD .L1 5, A1, A2
         ADD .D1 20, A1, A2          ; => ADD .D1 A1, 20, A2
         ADD .D1 A1, -20, A2         ; => SUB .D1 A1, 20, A2
+        ADD .D2 -1, B0, B0          ; => SUB .D2 B0, 1, B0
         ADD .L1X B1, A1, A2         ; => ADD .L1X A1, B1, A2
         ADD .L1 A5:A4, A1, A3:A2    ; => ADD .L1 A1, A5:A4, A3:A2
         AND .S1 A1, 0xFFFFFFF0, A2  ; => AND .S1 -16, A1, A2
