@@ -32,6 +32,9 @@ typedef __int40_t __ts_i40;
     __TS_INTRINSIC result name parameters { return __c62x_##mnemonic arguments; }
 /* Marks a value given to a local restrict pointer. Clang must take it for an effect, and so leave it in its place. */
 void *__ts_restrict(const volatile void *pointer, int variable, int assignment) __attribute__((__nothrow__));
+/* Starts the body of a loop that has MUST_ITERATE, and makes no code. Without it a loop with an empty body would be
+ * all test, and the test runs once more than was promised. */
+void __ts_body(void) __asm__("llvm.sideeffect");
 #else
 #define _nassert(promise) ((void)0)
 #define __TS_MACHINE(result, name, mnemonic, parameters, arguments, portable) \

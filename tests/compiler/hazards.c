@@ -178,3 +178,13 @@ HAZARD(step_known_only_at_run_time)
     }
     return 0;
 }
+
+/* MUST_ITERATE counts the body. The test runs once more. */
+HAZARD(promise_on_work_in_the_test)
+{
+    short *restrict to = x + 100;
+    n = 4 + (n & 28);
+#pragma MUST_ITERATE(4, 32, 4)
+    while (*to++ = *x++, n--) continue;
+    return 0;
+}

@@ -233,3 +233,5 @@ class _Rewriter(Source):
             number = Promise.pack(trips[0], trips[1], trips[2], unroll)
             last.new = f"#pragma clang loop pipeline_initiation_interval({number})"
             last.new += " unroll(disable)" * bool(unroll)
+            if any(trips) and token.text != "do":
+                self.tokens[self.tokens[index + 1].partner].wrap(after=" if (__ts_body(), 0) {} else ")
