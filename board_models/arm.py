@@ -10,9 +10,11 @@ Cycles = Annotated[int, Meta(ge=0, le=1000)]
 Count = Annotated[int, Meta(ge=1, le=32)]
 Entries = Annotated[int, Meta(ge=1, le=1 << 20)]
 Nanoseconds = Annotated[float, Meta(ge=0, le=10_000)]
-Amount = Annotated[float, Meta(ge=0)]
+Amount = Annotated[float, Meta(ge=0, le=100_000)]
 
 MAX_PIPES = 8
+MAX_DELAY_CYCLES = 127
+"""The model keeps the time of each operand and result in a byte."""
 
 
 def _check_power_of_two(what: str, value: float) -> None:
@@ -51,6 +53,13 @@ class Timing(Table, frozen=True, kw_only=True):
     """In order: which of the two issue slots it can share a cycle in."""
     blocks: bool = True
     """In order: nothing else issues while it holds its pipe."""
+
+    def __post_init__(self) -> None:
+        wider = max(self.long_cycles or 0, self.quad_cycles or 0, self.busy_cycles) - self.busy_cycles
+        latency = max(self.latency_cycles + wider, self.quad_latency_cycles or 0, self.accumulate_cycles or 0)
+        longest = max(latency + 3 * self.register_cycles, self.early_cycles + self.crossing_cycles)
+        if longest > MAX_DELAY_CYCLES:
+            raise ValueError(f"an instruction can take {MAX_DELAY_CYCLES} cycles at most, not {longest}")
 
 
 class Pipeline(Table, frozen=True, kw_only=True):
@@ -165,7 +174,7 @@ class Dram(Table, frozen=True, kw_only=True):
 
 class Cluster(Table, frozen=True, kw_only=True):
     cores: Annotated[int, Meta(ge=1, le=64)]
-    clocks_mhz: Annotated[tuple[Annotated[int, Meta(gt=0)], ...], Meta(min_length=1)]
+    clocks_mhz: Annotated[tuple[Annotated[int, Meta(gt=0, le=10_000)], ...], Meta(min_length=1)]
     partner: str | None = None
     """The built-in board that is the chip's other cluster."""
 
@@ -185,6 +194,10 @@ class Power(Table, frozen=True, kw_only=True):
     sustained_watts: Amount
     """Above this the chip is likely to reach its first throttling point."""
 
+    def __post_init__(self) -> None:
+        if list(self.volts) != sorted(self.volts):
+            raise ValueError("volts must be in rising order of MHz")
+
 
 class ArmBoard(Board, frozen=True, kw_only=True):
     cpu: str
@@ -202,8 +215,10 @@ class ArmBoard(Board, frozen=True, kw_only=True):
     instructions: dict[str, Timing]
 
     def __post_init__(self) -> None:
-        if self.clock_hz is None:
-            raise ValueError("an ARM board needs clock_hz")
+        if not 10**6 <= (self.clock_hz or 0) <= 10**10:
+            raise ValueError("an ARM board needs a clock_hz from 1 MHz to 10 GHz")
+        if "unknown" not in self.instructions:
+            raise ValueError("instructions needs the class `unknown`, which stands in for any that it lacks")
         for name, timing in self.instructions.items():
             for pipe in set(timing.pipes) - set(self.pipeline.pipes):
                 raise ValueError(f"instructions.{name} names the pipe '{pipe}', which pipeline.pipes lacks")

@@ -146,7 +146,7 @@ class _Symbolic:
 
     def needs(self, line: Line, op: Operation) -> tuple[Value | None, ...]:
         self.pc = line.address + (4 if self.thumb else 8)
-        if op.kind == "divide":
+        if op.name in ("sdiv", "udiv"):
             return tuple(self._operand(operand) for operand in op.operands[1:])
         if op.access is None:
             return ()

@@ -50,7 +50,8 @@ _INTEGER = _classes(
     " smuad smuadx smusd smusdx smlad smladx smlsd smlsdx smmul smmulr smmla smmlar smmls smmlsr usad8 usada8",
     multiply_long="umull smull umlal smlal smlalbb smlalbt smlaltb smlaltt smlald smlaldx smlsld smlsldx",
     multiply_long_twice="umaal",
-    divide="sdiv udiv",
+    divide="udiv",
+    signed_divide="sdiv",
     branch="b bl bx blx bxj cbz cbnz",
     system="dmb dsb isb mrs msr vmsr",
 )
@@ -252,7 +253,8 @@ def _single_transfer(op: Operation) -> None:
     if exclusive and store:
         op.writes = [(data.pop(0),)]
     if name[0] == "v":
-        op.kind, size = "float_store" if store else "float_load", 4 if data[0] >= FIRST_S else 8
+        precision, size = ("float", 4) if data[0] >= FIRST_S else ("double", 8)
+        op.kind = precision + ("_store" if store else "_load")
     elif name.startswith("pld"):
         op.kind, size = "preload", 1
     else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from board_models.arm import ArmBoard, Timing
+from board_models.arm import MAX_DELAY_CYCLES, ArmBoard, Timing
 from target_sim.arm.isa import CARRY, NZ, Access, Operation, flags_tested, sets_all_flags
 from target_sim.arm.records import MICRO, NO_REGISTER, OPERANDS, Role
 from target_sim.arm.syntax import FIRST_D, FIRST_S, PC, Register, Shift
@@ -113,7 +113,7 @@ class Lowering:
         if op.sets_flags and self.pipeline.merges_flags and not sets_all_flags(op):
             self._read(micro, [(NZ,), (CARRY,)])
             self._write(micro, [(CARRY,)])
-        if op.kind == "divide":
+        if op.name in ("sdiv", "udiv"):
             role = Role.SIGNED_DIVIDE if op.name == "sdiv" else Role.DIVIDE
             micro.fields = {"role": role, "bits_per_cycle": min(timing.bits_per_cycle, 64) or 64}
         return micro
@@ -232,7 +232,7 @@ _EMPTY: dict[str, Any] = dict.fromkeys(MICRO.names or (), 0)
 
 def _columns(pairs: list[tuple[int, int]], filler: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     padded = (pairs + [(filler, 0)] * OPERANDS)[:OPERANDS]
-    return tuple(number for number, _ in padded), tuple(max(min(delay, 127), -127) for _, delay in padded)
+    return tuple(number for number, _ in padded), tuple(min(delay, MAX_DELAY_CYCLES) for _, delay in padded)
 
 
 def _aliases(number: int) -> tuple[int, ...]:

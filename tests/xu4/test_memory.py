@@ -62,6 +62,7 @@ def test_a_tlb_miss(chase, board):
 
 
 def test_misses_overlap_up_to_the_limit(chase, plain, changed):
+    plain = changed(plain, "dram", read_line_ns=0, shared_line_ns=0)  # or the second waits for the bus
     one = chase(plain, 4 * MIB, 4 * KIB, (0.05, 0.2))
     assert chase(plain, 4 * MIB, 4 * KIB, (0.05, 0.2), chains=2) == pytest.approx(one, rel=0.1)
     blocking = changed(plain, "l1d", load_misses=1)

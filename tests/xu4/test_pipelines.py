@@ -31,6 +31,20 @@ def test_a_board_file_changes_a_latency(cost, write):
 
 
 @pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("instructions.multiply.latency_cycles = 200", "127 cycles at most, not 200"),
+        ("power.volts = [[800, 1.0], [200, 0.9]]", "rising order"),
+        ("power.core_nf = inf", "core_nf"),
+        ("clock_hz = 1", "from 1 MHz"),
+    ],
+)
+def test_figures_that_the_model_cannot_follow_are_refused(write, line, message):
+    with pytest.raises(ts.InputError, match=message):
+        ts.load_board(write("odd.toml", f'extends = "xu4-a15"\n{line}'))
+
+
+@pytest.mark.parametrize(
     ("body", "cycles"),
     [
         ("add r2, r2, #1; add r3, r3, #1", 1),
@@ -46,6 +60,8 @@ def test_a_board_file_changes_a_latency(cost, write):
         ("vadd.i16 d0, d8, d9", 1),
         ("vadd.i16 q0, q8, q9", 2),
         ("vmla.f32 s0, s2, s3", 4),
+        ("vldr s0, [r0]; mov r3, r4", 1),
+        ("vldr d0, [r0]; mov r3, r4", 2),
     ],
 )
 def test_the_a7_pairs_and_forwards_as_rullgard_and_gcc_say(cost, a7, body, cycles):
@@ -106,7 +122,9 @@ def test_a_load_across_a_line_takes_another_cycle(cost, board):
 
 
 def test_a_long_quotient_takes_longer(cost, a7):
-    """Rullgard measured 3 to 19 cycles between divides."""
+    """Rullgard measured 3 to 19 cycles between divides, and 4 to 20 if they are signed."""
+    assert cost(a7, "sdiv r2, r4, r5", "mov r4, #0; mov r5, #1") == 4
+    assert cost(a7, "sdiv r2, r4, r5", "mov r4, #0x80000000; mov r5, #1") == 20
     assert cost(a7, "udiv r2, r4, r5", "mov r4, #0; mov r5, #1") == 3
     assert cost(a7, "udiv r2, r4, r5", "mvn r4, #0; mov r5, #1") == 19
 
