@@ -23,7 +23,7 @@ def results(reference: Path, suites: Sequence[str], held_out: bool) -> Iterator[
         elif routine.suite == "openssl":
             yield routine.result(openssl.cycles_per_byte(name, "ecb", 128))
         elif dav1d.in_debian(routine):
-            yield routine.result(dav1d.predict(dav1d.build(dav1d.debian_tree(), routine, name), routine))
+            yield routine.result(dav1d.predict(routine, name))
     for suite in filter(suites.__contains__, board.SUITES):
         for core in BOARDS:
             yield from board.SUITES[suite](core, board.measured(reference, core))

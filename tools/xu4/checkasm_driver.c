@@ -39,8 +39,7 @@ int xor128_rand(void)
     return state >> 33;
 }
 
-unsigned dav1d_cpu_flags = ~0u, dav1d_cpu_flags_mask = ~0u;
-__asm__(".weak dav1d_get_cpu_flags\n.type dav1d_get_cpu_flags, %function\ndav1d_get_cpu_flags: mvn r0, #0\nbx lr");
+unsigned dav1d_get_cpu_flags(void) { return ~0u; }
 
 #undef check_func
 #undef declare_func
@@ -62,8 +61,7 @@ __asm__(".weak dav1d_get_cpu_flags\n.type dav1d_get_cpu_flags, %function\ndav1d_
 #define checkasm_check2 checkasm_check
 
 /* Like checkasm, this times groups of four calls after a first group that is not counted. */
-#define two_calls(...) { const int talt = 0; call_new(__VA_ARGS__); } { const int talt = 1; call_new(__VA_ARGS__); }
-#define four_calls(...) two_calls(__VA_ARGS__) two_calls(__VA_ARGS__)
+#define four_calls(...) call_new(__VA_ARGS__); call_new(__VA_ARGS__); call_new(__VA_ARGS__); call_new(__VA_ARGS__)
 #define mark(name) __asm__ volatile(name "%=:" ::: "memory")
 #define bench_new(...)                                                        \
     do {                                                                      \

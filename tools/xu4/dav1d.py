@@ -1,6 +1,5 @@
 """dav1d's NEON routines, called by dav1d's own checkasm tests so that the arguments are those measured."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -18,36 +17,36 @@ _CONFIG |= {"ARCH_X86_64": 0, "ARCH_X86_32": 0}
 
 
 def in_debian(routine: Routine) -> bool:
+    """Whether Debian's release has the very file that was measured: those of `mc` and `msac`."""
     return "identical in 1.0.0" in routine.note
 
 
-def debian_tree() -> Path:
-    return source_tree("dav1d", "src", "include", "tests/checkasm")
-
-
-def build(tree: Path, routine: Routine, board: BoardLike) -> Any:
-    family = re.sub("(16|_common)$", "", routine.group)
-    plain, bits = family.replace("_", ""), 16 if routine.deep else 8
+def _build(routine: Routine, board: BoardLike) -> Any:
+    tree = source_tree("dav1d", "src", "include", "tests/checkasm")
+    (tree / "version.h").touch()
     if not (tree / "config.h").exists():
-        (tree / "version.h").touch()
         (tree / "config.h").write_text(
             "".join(f"#define {name} {value}\n" for name, value in _CONFIG.items())
         )
-    names = ["src/tables.c", f"src/{family}.c"]
-    for stem in {family, plain}:
-        names += [f"src/{stem}_tmpl.c", f"src/arm/{stem}_init_tmpl.c", f"src/arm/32/{stem}_common.S"]
-        names.append(f"src/arm/32/{stem}{'16' * routine.deep}.S")
-    sources = [tree / name for name in sorted(names) if (tree / name).exists()]
-    suffix = "" if family == "msac" else f"_{bits}bpc"
-    defines = {"TEST_FILE": f'"tests/checkasm/{plain}.c"', "TEST": f"checkasm_check_{plain}{suffix}"}
-    defines |= {"BITDEPTH": str(bits)} if suffix else {}
+    if routine.group == "msac":
+        names = ["msac.c", "arm/32/msac.S"]
+        defines = {"TEST_FILE": '"tests/checkasm/msac.c"', "TEST": "checkasm_check_msac"}
+    else:
+        bits = "16" if routine.deep else "8"
+        names = ["arm/32/" + routine.group + ".S", "arm/mc_init_tmpl.c", "mc_tmpl.c", "tables.c"]
+        defines = {
+            "TEST_FILE": '"tests/checkasm/mc.c"',
+            "TEST": f"checkasm_check_mc_{bits}bpc",
+            "BITDEPTH": bits,
+        }
+    sources = [Path(__file__).with_name("checkasm_driver.c"), *(tree / "src" / name for name in names)]
     folders = [tree, tree / "include", tree / "include/dav1d"]
-    driver = Path(__file__).with_name("checkasm_driver.c")
-    return ts.build([driver, *sources], board=board, defines=defines, include_dirs=folders)
+    return ts.build(sources, board=board, defines=defines, include_dirs=folders)
 
 
-def predict(program: Any, routine: Routine) -> float:
+def predict(routine: Routine, board: BoardLike) -> float:
     """The mean of the timed calls, each with the code that passes its arguments."""
+    program = _build(routine, board)
     name = np.frombuffer(routine.symbol.removesuffix("_neon").encode() + b"\0", np.int8)
     run = program.call("bench", name, 1 + int(4000 / routine.cycles))
     counters, cycles = run.counters, 0
