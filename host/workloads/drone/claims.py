@@ -92,8 +92,9 @@ def _best_times(frames: list[np.ndarray], scene: str) -> Iterator[Claim]:
 
     claim, seconds = total("drone.best.seconds", BOARD, "simulated on one A15 core, all stages")
     yield claim
+    notes = {"person": "For one box. A close call runs the network twice.", "pose": "For one box."}
     for stage in STAGES:
-        note = "For one box; each further box costs as much." if stage in ("person", "pose") else ""
+        note = notes.get(stage, "")
         basis = f"simulated on one A15 core: {scene}"
         yield time_claim(f"drone.best.{stage}.seconds", PAPER_SECONDS.get(stage), seconds[stage], basis, note)
     note = "A bound: it takes the work to divide perfectly over cores that share L2 and DRAM."
