@@ -120,9 +120,8 @@ class _Round:
         return [(reg,) for reg in file if side is not None or not value.predicate or reg in PREDICATES]
 
     def is_free(self, value: _Value, choice: Choice, busy: dict[Reg, int]) -> bool:
-        return not any(
-            busy[reg] >> start & bits for reg, (start, bits) in zip(choice, value.ranges, strict=True)
-        )
+        (start, bits), (high_start, high_bits) = value.ranges[0], value.ranges[-1]
+        return not (busy[choice[0]] >> start & bits or busy[choice[-1]] >> high_start & high_bits)
 
     def take(self, value: _Value, choice: Choice | None) -> None:
         """Move into a choice, or with None, out of the present one."""

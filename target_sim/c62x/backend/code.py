@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -159,7 +158,10 @@ class Op:
         self.refresh()
 
     def copy(self) -> Op:
-        return copy.copy(self)
+        new = Op.__new__(Op)
+        for name in self.__slots__:
+            setattr(new, name, getattr(self, name))
+        return new
 
     def latency(self, reg: Reg) -> int:
         """Cycles until a register that it writes can be read."""

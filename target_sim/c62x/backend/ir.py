@@ -27,7 +27,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from target_sim.c62x.isa import REGISTERS
 from target_sim.image import Location, LoopFeedback, Note
@@ -253,6 +253,8 @@ class Loop:
     advice: list[Note] = field(default_factory=list)
     remainder: bool = False
     """A few iterations left over from unrolling: compiled small, with no feedback."""
+    rehearsal: Any = None
+    """What `pipeline.rehearse_loop` gave for this loop, which saves the search if it is still the same."""
 
 
 @dataclass(eq=False, slots=True)

@@ -9,7 +9,8 @@ from target_sim.c62x.compiler.algebra import Algebra
 from target_sim.c62x.compiler.aliasing import may_alias, merged
 from target_sim.c62x.compiler.facts import Facts
 from target_sim.c62x.compiler.flow import Loop
-from target_sim.c62x.compiler.nodes import Block, Memory, Node, Value
+from target_sim.c62x.compiler.graph import Substitution
+from target_sim.c62x.compiler.nodes import Block, Memory, Node, Value, parts, walk
 from target_sim.c62x.compiler.packing import pack
 from target_sim.c62x.compiler.ranges import of_bits
 
@@ -90,7 +91,8 @@ class Accesses:
     def load_before(self, load: Node, offset: int = 0) -> Node:
         """Make the first iteration's load, or one beside it, ahead of the loop."""
         assert self.loop
-        address = self.make("ADD", self.affine.first(load.args[1]), offset)
+        start = Substitution(self.make, dict(self.affine.starts))
+        address = self.make("ADD", start(self.affine.first(load.args[1])), offset)
         early = self.loop.preheader.add(Node("LOAD", (1, address), load.info, load.location))
         early.range = load.range
         return early
@@ -133,6 +135,26 @@ class Accesses:
                 for ahead in reversed(range(lag)):
                     value = self.carry(load, self.load_before(load, ahead * site.stride), value)
                 load.forward = value
+
+    def reuse_chosen(self) -> None:
+        """A load of the element that an earlier iteration picked, as in `x[i] > x[best]`, takes what that loaded."""
+        make, form = self.make, self.affine.form
+        loads = self.unwritten_loads()
+        for phi in self.block.phis[:]:
+            if not (choice := parts(phi.input(self.block), "SELECT")) or phi not in choice[1:]:
+                continue
+            condition, *arms = choice
+            picked = Substitution(make, {phi: arms[arms[0] is phi]})
+            for load in loads:
+                address = load.args[1]
+                if [node for node in walk([address]) if node.block is self.block] != [phi]:
+                    continue
+                alike = (other for other in loads if other is not load and other.info[:2] == load.info[:2])
+                if source := next((n for n in alike if form(n.args[1]) == form(picked(address))), None):
+                    make.location = load.location
+                    kept = load.forward = self.carry(load, self.load_before(load), 0)
+                    then = make("SELECT", condition, *(kept if arm is phi else source for arm in arms))
+                    kept.set_inputs(kept.inputs() | {self.block: then})
 
     def keep_in_register(self) -> None:
         """A variable in memory that nothing else in the loop touches is loaded before it and stored after it."""

@@ -250,6 +250,12 @@ def _select(make: Algebra, condition: Value, a: Value, b: Value) -> Value | None
     for op, signed in (("CMPLT", ""), ("CMPLTU", "U")):
         if parts(condition, op) in ((a, b), (b, a)):
             return make(("MIN" if condition.args == (a, b) else "MAX") + signed, a, b)
+        sides = parts(condition, op)
+        # The distance between two values that are too small for either difference to overflow.
+        if sides and (parts(b, "SUB"), parts(a, "SUB")) in ((sides, sides[::-1]), (sides[::-1], sides)):
+            if all(within(side, 0 if signed else -(1 << 29), 1 << 29) for side in sides):
+                distance = make("ABS", make("SUB", *sides))
+                return distance if parts(b, "SUB") == sides else make("SUB", 0, distance)
     return None
 
 

@@ -29,10 +29,11 @@ class _Emitter:
         self.negated: set[Node] = set()
         """Accesses and branches that act when their condition is zero."""
         selection = Selection(graph.make, may_saturate)
-        for block in graph.blocks:
-            for node in block.pinned():
-                node.args = selection.all(node.args)
-                self.choose_operands(node)
+        # Selection looks at the guards of loads, so none changes until it has finished.
+        selected = {node: selection.all(node.args) for block in graph.blocks for node in block.pinned()}
+        for node, args in selected.items():
+            node.args = args
+            self.choose_operands(node)
         self.uses: Counter[Value] = Counter()
         self.home = self.place()
         self.blocks = {block: ir.Block() for block in graph.blocks}
@@ -99,6 +100,7 @@ class _Emitter:
                     notes.blocked,
                     list(notes.advice),
                     notes.remainder,
+                    notes.rehearsal,
                 )
         return ir.Function(
             name,

@@ -13,6 +13,8 @@ from target_sim.c62x.compiler.nodes import Node, Value, split_offset, walk
 from target_sim.c62x.compiler.selection import Selection
 
 _UNIT_SETS = [set(units) for size in (1, 2, 3) for units in combinations("LSD", size)] + [{"M"}]
+CONTROL = Counter({frozenset("S"): 1, frozenset("LSD"): 1})
+"""The branch and its counter."""
 _STANDS_FOR = {
     "FIELD": "EXT",
     "MASK": "AND",
@@ -101,9 +103,7 @@ def estimate(make: Algebra, loop: Loop) -> Estimate:
     # A selection between two values that are both needed again takes a copy as well.
     moves += sum(node.op == "SELECT" and all(uses[arm] > 2 for arm in node.args[1:]) for node in order)
     needs = Counter(_timing(node.op)[0] for node in order if not is_free(node))
-    needs += Counter(
-        {frozenset("S"): 1, frozenset("LSD"): 1 + moves}
-    )  # The branch, its counter and the moves.
+    needs += CONTROL + Counter({frozenset("LSD"): moves})
     del needs[frozenset()]
 
     def times(start: Node | None) -> dict[Value, int]:

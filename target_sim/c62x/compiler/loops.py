@@ -18,6 +18,7 @@ from target_sim.c62x.compiler.unrolling import Unroller, only_multiplied
 
 _MOST_FLATTENED_TRIPS, _MOST_FLATTENED_OPERATIONS = 16, 100
 _MOST_JAMMED_ACCUMULATORS, _MOST_JAMMED_OPERATIONS = 4, 32
+_FEW_TRIPS = 16
 _MOST_ACCESSES = 300
 """In a block that is searched for neighbours, which takes quadratic time."""
 
@@ -184,7 +185,9 @@ def _jam(graph: Graph, flow: Flow, loop: Loop) -> bool:
     factors = [factor for factor in (4, 2) if factor <= most]
     if not factors or not accumulators or not _can_jam(graph, loop):
         return False
-    whole = [factor for factor in factors if loop.notes.trips.multiple % factor == 0]
+    # Outputs that are left over cost more, which a loop that may be long makes up for.
+    trips = loop.notes.trips
+    whole = [f for f in factors if trips.multiple % f == 0 and (trips.most or MOST) < _FEW_TRIPS]
     _drop_scopes(loop)
     close(graph, loop)
     Replica(graph, loop, (whole or factors)[0]).install()
@@ -226,7 +229,12 @@ def _tune(graph: Graph, flow: Flow, loop: Loop) -> bool:
     block, make = loop.header, graph.make
     if len(loop.blocks) > 1 or len(block.code) > _MOST_ACCESSES:
         return False
-    for action in (Accesses.reuse_within, Accesses.reuse_stored, Accesses.keep_in_register):
+    for action in (
+        Accesses.reuse_within,
+        Accesses.reuse_stored,
+        Accesses.reuse_chosen,
+        Accesses.keep_in_register,
+    ):
         action(Accesses(make, block, loop))
         graph.refresh()
     facts = Facts(graph, flow, loop.preheader)

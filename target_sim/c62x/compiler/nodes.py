@@ -148,6 +148,8 @@ class LoopNotes:
     remainder: bool = False
     blocked: str = ""
     advice: tuple[Note, ...] = ()
+    rehearsal: Any = None
+    """The pipeliner's, to be handed back to it."""
 
 
 @dataclass(eq=False, slots=True)

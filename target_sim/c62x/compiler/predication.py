@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from target_sim.c62x.compiler.accesses import is_plain
 from target_sim.c62x.compiler.algebra import Algebra
+from target_sim.c62x.compiler.aliasing import merged
 from target_sim.c62x.compiler.flow import Flow, tidy
 from target_sim.c62x.compiler.graph import Graph
 from target_sim.c62x.compiler.nodes import Block, Node, Value
@@ -20,7 +22,26 @@ def _is_predicable(block: Block) -> bool:
     return simple and block.end.op in ("JUMP", "BRANCH")
 
 
+def _join_stores(graph: Graph) -> None:
+    """Arms that all end by storing to one place leave that to the block where they meet."""
+    flow = Flow(graph)
+    for block in graph.blocks:
+        arms = block.predecessors
+        if len(arms) < 2 or any(flow.dominates(block, arm) or arm.end.op != "JUMP" for arm in arms):
+            continue
+        stores = [node for arm in arms for node in arm.code[-1:] if node.op == "STORE" and is_plain(node)]
+        if len(stores) == len(arms) and len({(node.args[1], node.info.size_bytes) for node in stores}) == 1:
+            first, origin = stores[0], merged([node.info.origin for node in stores])
+            value = block.phi({arm: arm.code.pop().args[2] for arm in arms})
+            joined = Node(
+                "STORE", (1, first.args[1], value), first.info._replace(origin=origin), first.location
+            )
+            joined.block = block
+            block.code.insert(0, joined)
+
+
 def convert_ifs(graph: Graph) -> None:
+    _join_stores(graph)
     changed = True
     while changed:
         changed, flow = False, Flow(graph)

@@ -3,9 +3,9 @@
 from itertools import count
 
 from target_sim.c62x.backend import frame
-from target_sim.c62x.backend.code import LOOP
 from target_sim.c62x.backend.lower import lower
-from target_sim.c62x.backend.pipeline import pipeline_loops
+from target_sim.c62x.backend.pipeline import rehearse_loop
+from target_sim.c62x.backend.pipeline.rehearsal import Rehearsal
 from target_sim.c62x.backend.simplify import simplify
 from target_sim.c62x.compiler.emission import emit
 from target_sim.c62x.compiler.graph import Substitution
@@ -13,8 +13,8 @@ from target_sim.c62x.compiler.nodes import Node, Value, walk
 from target_sim.c62x.compiler.replication import Replica
 
 
-def rehearse(replica: Replica, longest_cycles: int) -> float | None:
-    """Cycles a trip, with expected bank stalls; None if that would be longer. This uses the replica up."""
+def rehearse(replica: Replica, longest_cycles: int) -> Rehearsal | None:
+    """It tries no longer interval than that. This uses the replica up."""
     graph, loop, make = replica.scratch, replica.loop, replica.make
 
     def operands(node: Node) -> tuple[Value, ...]:
@@ -28,7 +28,8 @@ def rehearse(replica: Replica, longest_cycles: int) -> float | None:
     for node in inside:
         if not loop.varies(node) and node.op != "FIELD":
             parameter = given[node] = replica.setup.add(Node("PARAMETER"))
-            parameter.range = node.range
+            # Its number orders operands, which must come out as they will in the real loop.
+            parameter.range, parameter.number = node.range, node.number
             graph.parameters.append(((parameter,), 4, False))
     cut_off = Substitution(make, given)
     for node in users:
@@ -37,6 +38,4 @@ def rehearse(replica: Replica, longest_cycles: int) -> float | None:
     labels = map(str, count())
     routine = lower(emit(graph, "", may_saturate=True), labels.__next__)
     simplify(routine, 2)
-    pipeline_loops(routine, 2, frame.reserved_registers(routine), labels.__next__, longest_cycles)
-    found = (op.pipeline for op in routine.ops() if op.kind == LOOP)
-    return next((pipeline.interval + pipeline.stalls for pipeline in found if pipeline.interval), None)
+    return rehearse_loop(routine, frame.reserved_registers(routine), longest_cycles)

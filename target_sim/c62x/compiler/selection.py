@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from target_sim.c62x.compiler.algebra import Algebra, is_flag, low_bits, test
 from target_sim.c62x.compiler.graph import Substitution
-from target_sim.c62x.compiler.nodes import MOST, Node, Value, parts, within
+from target_sim.c62x.compiler.nodes import MOST, Node, Value, parts, walk, within
 from target_sim.c62x.compiler.words import Integers
 from target_sim.c62x.isa import sext
 
@@ -195,11 +195,11 @@ class Selection(Substitution):
 
     def implied(self, node: Node) -> Value | None:
         """In `a && *p` the load gives zero if it is skipped, so testing it is enough."""
-        for guard, flag in (node.args, node.args[::-1]) if node.op == "AND" else ():
-            value, negated = test(flag)
-            if not negated and any(self(arg) is self(guard) for arg in parts(value, "LOAD")[:1]):
-                return self(flag)
-        return None
+        flags = _conjuncts(node)
+        loads = [value for value, negated in map(test, flags) if not negated]
+        known = {flag for load in loads for guard in parts(load, "LOAD")[:1] for flag in _conjuncts(guard)}
+        needed = [flag for flag in flags if flag not in known]
+        return self(self.make.total("AND", needed)) if len(needed) < len(flags) else None
 
     def logic(self, op: str, a: Value, b: Value) -> Value:
         """On flags, without computing their inverses."""
@@ -212,6 +212,17 @@ class Selection(Substitution):
         if op == "AND":
             return make.exactly("CMPLT", inverted, plain)
         return make.invert(make.exactly("CMPLT", plain, inverted))
+
+
+def _conjuncts(flag: Value) -> list[Value]:
+    """Flags that are all set exactly when this one is."""
+
+    def operands(node: Node) -> tuple[Value, ...]:
+        return node.args if node.op == "AND" and all(map(is_flag, node.args)) else ()
+
+    nodes = walk([flag], children=operands)
+    constants = [arg for node in nodes for arg in operands(node) if isinstance(arg, int)]
+    return [*(node for node in nodes if not operands(node)), *constants]
 
 
 def _shift(make: Algebra, value: Value, count: int, signed: bool) -> Value:

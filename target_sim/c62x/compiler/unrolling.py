@@ -9,7 +9,7 @@ from target_sim.c62x.compiler.accesses import Accesses, is_plain
 from target_sim.c62x.compiler.affine import Affine
 from target_sim.c62x.compiler.aliasing import pointer_name
 from target_sim.c62x.compiler.balancing import relieve_shifters
-from target_sim.c62x.compiler.estimate import Estimate, estimate
+from target_sim.c62x.compiler.estimate import CONTROL, Estimate, estimate
 from target_sim.c62x.compiler.facts import Facts
 from target_sim.c62x.compiler.flow import Loop
 from target_sim.c62x.compiler.graph import Graph
@@ -22,6 +22,8 @@ from target_sim.image import Note
 
 _FACTORS = (2, 3, 4, 8, 16)
 _REHEARSED_OPERATIONS = 80
+_DOUBT, _USUAL_MISS = 1.05, 1.25
+"""Factors on an estimate: what it must beat a rehearsed loop by, and how far out it may well be."""
 _MOST_OPERATIONS = 64
 """Beyond this the pipeliner is slow, and runs out of registers."""
 _USUAL_TRIPS, _USUAL_NESTED_TRIPS = 400, 64
@@ -90,6 +92,8 @@ class Unroller:
                 if factor.bit_count() == 1 or self.trips.multiple % factor == 0:
                     larger = self.variants(self.attempt(Plan(factor)))
                     trials += [trial for trial in larger if trial.estimate.operations <= _MOST_OPERATIONS]
+                    if factor >= 4 and min(map(self.prospect, larger)) > min(t.cycles for t in trials):
+                        break
         best = self.choose(trials)
         assert best.replica.header.notes
         best.replica.header.notes.advice += () if serial else self.advice(best, accesses)
@@ -100,16 +104,29 @@ class Unroller:
         proven: set[Plan] = set()
         budget = _REHEARSED_OPERATIONS
         while True:
-            best, *others = sorted(trials, key=lambda trial: trial.cycles)
+            best, *others = sorted(trials, key=lambda t: t.cycles * (1 if t.plan in proven else _DOUBT))
             if best.plan in proven or not others or budget <= 0:
                 return best
             bound, factor = best.estimate, best.plan.factor
             budget -= max(bound.operations, _REHEARSED_OPERATIONS // 4)
             # A longer interval would lose to the next best, even if that missed its own bound a little.
-            longest = ceil(bound.likely_cycles * others[0].cycles / best.cycles * 1.15)
-            interval = rehearse(self.attempt(best.plan).replica, longest) or 2 * longest
+            rival = min(trial.cycles * (1 if trial.plan in proven else _USUAL_MISS) for trial in others)
+            longest = ceil(bound.likely_cycles)
+            while self.cycles(factor, bound, longest + 1) < rival:
+                longest += 1
+            assert best.replica.header.notes
+            rehearsal = best.replica.header.notes.rehearsal = rehearse(
+                self.attempt(best.plan).replica, longest
+            )
+            interval = (rehearsal and rehearsal.cycles) or 2 * longest
             proven.add(best.plan)
             trials[trials.index(best)] = best._replace(cycles=self.cycles(factor, bound, interval))
+
+    def prospect(self, trial: Trial) -> float:
+        """The cycles at best if a loop that already moves words were unrolled twice as far, for half the branches."""
+        bound = trial.estimate
+        doubled = bound._replace(needs=bound.needs + bound.needs - CONTROL, accesses=2 * bound.accesses)
+        return self.cycles(2 * trial.plan.factor, doubled, doubled.interval_cycles)
 
     def variants(self, basic: Trial) -> list[Trial]:
         trials = [basic]

@@ -6,8 +6,9 @@ readers. Copies of what the loop does not change are made before it, and cost on
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
+from operator import getitem
 from random import Random
 
 from target_sim.c62x.backend import shapes
@@ -19,20 +20,15 @@ from target_sim.c62x.backend.pipeline.lifetimes import Graph
 
 _OVERFLOW, _CRITICAL_COPY, _COPY, _REGISTER, _SPILL = 6.0, 8.0, 0.7, 0.08, 2.0
 _HOT, _COLD = 1.2, 0.08
-_HALF = (1 << shapes.SIDE_BITS) - 1
 _CROSS_COPY = move(Reg(), Reg()).shape.needs
+_FILES = [len(file) for file in ALLOCATABLE]
 _PREDICATES = [sum(reg.side == side for reg in PREDICATES) for side in (0, 1)]
 
 
-@lru_cache(maxsize=1 << 15)
-def _side_cost(used: int, interval: int) -> float:
-    """Steep past a resource's capacity, and rising gently towards it."""
-    cost = 0.0
-    for count, capacity in zip(shapes.counts(used), shapes.CAPACITIES, strict=True):
-        if count:
-            room = capacity * interval
-            cost += _OVERFLOW * max(0, count - room) + 0.12 * count * count / room
-    return cost
+@lru_cache(maxsize=1 << 8)
+def _resource_costs(room: int) -> list[float]:
+    """By count: steep past a resource's capacity, and rising gently towards it."""
+    return [_OVERFLOW * max(0, count - room) + 0.12 * count * count / room for count in range(256)]
 
 
 def _fits(used: int, interval: int) -> bool:
@@ -62,6 +58,8 @@ class Partition:
         for variable, side in fixed.items():
             self.side[variable] = side
         self.free = [variable for variable in range(count) if variable not in fixed]
+        self.costs = [_resource_costs(capacity * interval) for capacity in shapes.CAPACITIES]
+        self.needs = [op.shape.needs for op in ops]
         self._describe_sources(graph)
         self._describe_registers(graph)
 
@@ -154,48 +152,58 @@ class Partition:
             self.load[self.variable[reg]] += share
             self.predicate_load[self.variable[reg]] += share * (reg in guards)
 
-    def _demand(self, index: int) -> tuple[int, tuple[int, ...], float]:
-        """An operation's need, the values that it wants copied, and the harm that those do."""
-        sides = self.side
-        side = sides[self.home[index]]
-        cross, copied, harm = 0, (), 0.0
-        for bit, variable, value, critical in self.sources[index]:
-            if sides[variable] != side:
-                if bit and not cross and not self.shared[value]:
-                    cross = bit
-                else:
-                    copied += (value,)  # type: ignore[assignment]
-                    harm += _CRITICAL_COPY * critical
-        data = self.data[index]
-        return self.ops[index].shape.needs[side][cross if data < 0 else sides[data]], copied, harm
-
-    def _account(self, indices: set[int] | list[int], variables: list[int], sign: int) -> None:
-        """Add to the totals, or take from them, what some operations and variables take."""
-        for variable in variables:
-            self.registers[self.side[variable]] += sign * self.load[variable]
-            self.predicates[self.side[variable]] += sign * self.predicate_load[variable]
+    def _revise(self, indices: Iterable[int]) -> None:
+        """Work out anew what these operations need. The annealer spends most of its time here."""
+        sides, shared, demands, wanted = self.side, self.shared, self.demands, self.wanted
+        used, penalty = self.used, self.penalty
         for index in indices:
-            need, copied, harm = self.demands[index]
-            self.used += sign * need
-            self.penalty += sign * harm
-            side = self.side[self.home[index]]
-            for value in copied:
-                self.wanted[value] += sign
-                if self.wanted[value] == (sign > 0):
-                    if self.steady[value]:
-                        self.registers[side] += sign
+            side = sides[self.home[index]]
+            cross, harm = 0, 0.0
+            copied: tuple[int, ...] = ()
+            for bit, variable, value, critical in self.sources[index]:
+                if sides[variable] != side:
+                    if bit and not cross and not shared[value]:
+                        cross = bit
                     else:
-                        self.used += sign * _CROSS_COPY[side][1]
-                        self.penalty += sign * _COPY
-                        self.registers[side] += sign * min(1.0, 2 / self.interval)
+                        copied += (2 * value + side,)
+                        harm += _CRITICAL_COPY * critical
+            data = self.data[index]
+            need = self.needs[index][side][cross if data < 0 else sides[data]]
+            old_need, old_copied, old_harm = demands[index]
+            demands[index] = need, copied, harm
+            used += need - old_need
+            penalty += harm - old_harm
+            for copies, sign in ((old_copied, -1), (copied, 1)) if copied != old_copied else ():
+                for copy in copies:
+                    wanted[copy] += sign
+                    if wanted[copy] != (sign > 0):
+                        continue
+                    if self.steady[copy >> 1]:
+                        self.registers[copy & 1] += sign
+                    else:
+                        used += sign * _CROSS_COPY[copy & 1][1]
+                        penalty += sign * _COPY
+                        self.registers[copy & 1] += sign * min(1.0, 2 / self.interval)
+        self.used, self.penalty = used, penalty
+
+    def _flip(self, variables: list[int]) -> None:
+        for variable in variables:
+            side = self.side[variable] = self.side[variable] ^ 1
+            self.registers[side] += self.load[variable]
+            self.registers[1 - side] -= self.load[variable]
+            if load := self.predicate_load[variable]:
+                self.predicates[side] += load
+                self.predicates[1 - side] -= load
 
     def _cost(self) -> float:
-        cost = self.penalty + _side_cost(self.used & _HALF, self.interval)
-        cost += _side_cost(self.used >> shapes.SIDE_BITS, self.interval)
+        cost = self.penalty + sum(map(getitem, self.costs, shapes.counts(self.used)))
         for side in (0, 1):
             held = self.registers[side]
-            cost += self.register_cost * held + _SPILL * max(0.0, held + self.margin - len(ALLOCATABLE[side]))
-            cost += _OVERFLOW * max(0.0, self.predicates[side] - _PREDICATES[side])
+            cost += self.register_cost * held
+            if (over := held + self.margin - _FILES[side]) > 0:
+                cost += _SPILL * over
+            if (over := self.predicates[side] - _PREDICATES[side]) > 0:
+                cost += _OVERFLOW * over
         return cost
 
     def anneal(self, steps: int, crowded: bool) -> bool:
@@ -205,29 +213,37 @@ class Partition:
         """
         self.register_cost, self.margin = (4 * _REGISTER, 3) if crowded else (_REGISTER, 1)
         self._restart()
-        random, side, demands = self.random.random, self.side, self.demands
+        random, affected = self.random.random, self.affected
         cost = self._cost()
-        best = cost, list(side), list(self.shared)
+        best = cost, self.side, self.shared
         free = set(self.free)
         for step in range(steps if self.free or self.shareable else 0):
-            flipped: list[int] = []
-            toggled = -1
+            totals = self.used, self.penalty, self.registers, self.predicates
+            before = self.side, self.shared, self.demands, self.wanted
+            self.registers, self.predicates = self.registers[:], self.predicates[:]
+            self.demands, self.wanted = self.demands[:], self.wanted[:]
             if self.shareable and (not self.free or random() < 0.15):
                 toggled = self.shareable[int(random() * len(self.shareable))]
-                indices = set(self.readers[toggled])
+                self.shared = self.shared[:]
+                self.shared[toggled] ^= True
+                self._revise(self.readers[toggled])
             else:
-                flipped = self._cluster(free)
-                indices = set().union(*[self.affected[variable] for variable in flipped])
-            old = [(index, demands[index]) for index in indices]
-            self._change(indices, flipped, toggled, None)
+                first, *others = flipped = self._cluster(free)
+                self.side = self.side[:]
+                self._flip(flipped)
+                self._revise(
+                    affected[first].union(*[affected[v] for v in others]) if others else affected[first]
+                )
             trial = self._cost()
-            heat = _HOT * (_COLD / _HOT) ** (step / steps)
-            if trial <= cost or random() < math.exp((cost - trial) / heat):
+            if trial <= cost or random() < math.exp(
+                (cost - trial) / (_HOT * (_COLD / _HOT) ** (step / steps))
+            ):
                 cost = trial
                 if cost < best[0] - 1e-9:
-                    best = cost, list(side), list(self.shared)
+                    best = cost, self.side, self.shared
             else:
-                self._change(indices, flipped, toggled, old)
+                self.used, self.penalty, self.registers, self.predicates = totals
+                self.side, self.shared, self.demands, self.wanted = before
         _, self.side, self.shared = best
         self._restart()
         return _fits(self.used, self.interval) and not any(harm for _, _, harm in self.demands)
@@ -235,9 +251,14 @@ class Partition:
     def _restart(self) -> None:
         self.used, self.penalty = 0, 0.0
         self.registers, self.predicates = [0.0, 0.0], [0.0, 0.0]
-        self.wanted = [0] * len(self.values)
-        self.demands = [self._demand(index) for index in range(len(self.ops))]
-        self._account(list(range(len(self.ops))), list(range(len(self.side))), 1)
+        for side, load, predicate_load in zip(self.side, self.load, self.predicate_load, strict=True):
+            self.registers[side] += load
+            self.predicates[side] += predicate_load
+        self.wanted = [0] * 2 * len(self.values)
+        """How many operations read each copy, which goes by twice its value plus its side."""
+        self.demands: list[tuple[int, tuple[int, ...], float]] = [(0, (), 0.0)] * len(self.ops)
+        """Each operation's need, the copies that it reads, and the harm that those do."""
+        self._revise(range(len(self.ops)))
 
     def _cluster(self, free: set[int]) -> list[int]:
         """A variable, often with some that it feeds or is fed by on its side, or with one to swap with."""
@@ -253,16 +274,6 @@ class Partition:
                 if near and len(found) < 6 and random() < 0.5:
                     found.append(other)
         return found
-
-    def _change(self, indices: set[int], flipped: list[int], toggled: int, known: list | None) -> None:
-        self._account(indices, flipped, -1)
-        for variable in flipped:
-            self.side[variable] ^= 1
-        if toggled >= 0:
-            self.shared[toggled] ^= True
-        for index, demand in known or [(index, self._demand(index)) for index in indices]:
-            self.demands[index] = demand
-        self._account(indices, flipped, 1)
 
     def apply(self) -> tuple[Body, list[Op]]:
         """The body and the control operations, on new registers that have sides, with the copies."""
@@ -288,7 +299,7 @@ class Partition:
         ops = []
         for index, op in enumerate(self.ops):
             used = dict(names) if self.demands[index][1] else names
-            for value in self.demands[index][1]:
+            for value in (copy >> 1 for copy in self.demands[index][1]):
                 reg, start = self.values[value]
                 if value not in copies:
                     copies[value] = Reg(reg.name, self.side[self.home[index]])

@@ -1,9 +1,10 @@
-"""Trades instructions for registers, in a loop that has too few of them."""
+"""Trades instructions for registers, or registers for units, in a loop that has too few of them."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from target_sim.c62x.backend import shapes
 from target_sim.c62x.backend.code import Op, move
 from target_sim.c62x.backend.ir import Access, Address, Reg, Slot
 from target_sim.c62x.backend.lower import MAX_SCALED_OFFSET, is_short
@@ -11,9 +12,22 @@ from target_sim.c62x.backend.memory import Place
 from target_sim.c62x.backend.pipeline import lifetimes
 from target_sim.c62x.backend.pipeline.body import Body
 
-_NEAR_CYCLES = 2
+_NEAR_CYCLES, _MOST_HELD = 2, 2
 _KEPT = 13
 """Registers that may be taken all the time, which leaves the rest for what each iteration works on."""
+
+
+def hold_constants(body: Body, control: Sequence[Op]) -> None:
+    """Only the .S units can make a constant. If they set the pace, it waits in a register for any unit to copy."""
+    ops = [*body.ops, *control]
+    shifting = shapes.counts(sum(op.shape.pooled for op in ops))[shapes.FIELDS.index("S")]
+    made = {index: op for index, op in enumerate(body.ops) if op.is_constant and op.sources[0] != 0}
+    held = {op.sources[0]: Reg() for op in made.values()}
+    if len(held) <= _MOST_HELD and (shifting + 1) // 2 == lifetimes.resource_bound(ops):
+        body.setup += [move(value, reg, control[0].location) for value, reg in held.items()]
+        for index, op in made.items():
+            body.ops[index] = move(held[op.sources[0]], op.writes[0], op.location, op.guard)
+            body.ops[index].fresh, body.ops[index].side = op.fresh, op.side
 
 
 def copy_guards(body: Body, interval: int) -> Body:

@@ -103,7 +103,9 @@ class _Search:
 
     def try_body(self, body: Body, interval: int) -> str:
         """Returns why no plan came of it."""
-        limit = self.steps + _STEPS_AN_INTERVAL // (1 + 3 * (self.steps > _STEPS_A_LOOP))
+        # The longer the interval, the less a miss costs.
+        effort = _STEPS_AN_INTERVAL * 8 // max(8, interval)
+        limit = self.steps + effort // (1 + 3 * (self.steps > _STEPS_A_LOOP))
         self.steps += len(body.ops)
         if not (graph := lifetimes.relieve(body, interval, self.control)):
             return REGISTERS if len(body.ops) > len(self.body.ops) else LIFETIMES

@@ -20,11 +20,12 @@ from target_sim.c62x.backend.code import (
 from target_sim.c62x.backend.ir import Control, Guard, Loop, Reg, Symbol
 from target_sim.c62x.backend.liveness import Liveness
 from target_sim.c62x.backend.memory import Tracker
-from target_sim.c62x.backend.pipeline import feedback, lifetimes
+from target_sim.c62x.backend.pipeline import feedback, lifetimes, relief
 from target_sim.c62x.backend.pipeline.body import Body, extract
 from target_sim.c62x.backend.pipeline.check import agrees
 from target_sim.c62x.backend.pipeline.counting import Trips, count_trips
 from target_sim.c62x.backend.pipeline.expand import Expansion
+from target_sim.c62x.backend.pipeline.rehearsal import Rehearsal
 from target_sim.c62x.backend.pipeline.search import search
 from target_sim.c62x.backend.simplify import coalesce, propagate_copies, remove_dead_code
 
@@ -32,10 +33,30 @@ MAX_OPS = 160
 _USUAL_TRIPS = 32
 
 
-def pipeline_loops(
-    routine: Routine, opt: int, reserved: set[Reg], new_label: Callable[[], str], longest: int | None = None
-) -> None:
-    """A loop that would need an interval above `longest` is left as it is."""
+def pipeline_loops(routine: Routine, opt: int, reserved: set[Reg], new_label: Callable[[], str]) -> None:
+    if not (loops := _candidates(routine, opt)):
+        return
+    for loop in loops:
+        loop.pipeline(reserved, new_label)
+    for loop in loops:
+        propagate_copies(loop.preheader)
+    flow.tidy(routine)
+    remove_dead_code(routine)
+    if not routine.returns_twice:
+        coalesce(routine)
+
+
+def rehearse_loop(routine: Routine, reserved: set[Reg], longest: int) -> Rehearsal | None:
+    """Only the search, for the routine's one loop, and up to an interval of `longest`."""
+    for loop in _candidates(routine, 2):
+        if found := loop.prepare():
+            trips, body, control = found
+            least, usual = _expected_trips(trips, loop.node.loop)
+            return Rehearsal(body, control, reserved, search(body, control, reserved, usual, least, longest))
+    return None
+
+
+def _candidates(routine: Routine, opt: int) -> list["_Loop"]:
     nests = flow.find_loops(routine)
     before = flow.predecessors(routine.nodes)
     candidates = []
@@ -48,19 +69,9 @@ def pipeline_loops(
         else:
             candidates.append((nest.header, flow.preheader(routine, nest, before)))
     if not candidates:
-        return
+        return []
     liveness, constants = Liveness(routine.nodes), routine.constants()
-    exits = {node: liveness.at_start[node.successors[node.successors[0] is node]] for node, _ in candidates}
-    for node, preheader in candidates:
-        _Loop(routine, node, preheader, constants).pipeline(
-            liveness.at_start[node], exits[node], reserved, new_label, longest
-        )
-    for _, preheader in candidates:
-        propagate_copies(preheader)
-    flow.tidy(routine)
-    remove_dead_code(routine)
-    if not routine.returns_twice:
-        coalesce(routine)
+    return [_Loop(routine, node, preheader, constants, liveness) for node, preheader in candidates]
 
 
 def _obstacle(nest: flow.Nest, opt: int) -> tuple[str, Op | None] | None:
@@ -83,30 +94,28 @@ def _obstacle(nest: flow.Nest, opt: int) -> tuple[str, Op | None] | None:
 
 
 class _Loop:
-    def __init__(self, routine: Routine, node: Node, preheader: Node, constants: dict[Reg, Op]) -> None:
+    def __init__(
+        self, routine: Routine, node: Node, preheader: Node, constants: dict[Reg, Op], liveness: Liveness
+    ) -> None:
         self.routine, self.node, self.preheader, self.constants = routine, node, preheader, constants
         self.location = node.ops[-1].location
         self.exit = node.successors[node.successors[0] is node]
+        self.live_in, self.live_out = liveness.at_start[node], liveness.at_start[self.exit]
 
-    def pipeline(
-        self,
-        live_in: set[Reg],
-        live_out: set[Reg],
-        reserved: set[Reg],
-        new_label: Callable[[], str],
-        longest: int | None,
-    ) -> None:
+    def prepare(self) -> tuple[Trips, Body, list[Op]] | None:
+        """The count, the body and the operations that control it; or else the feedback says why not."""
+        live_in, live_out = self.live_in, self.live_out
         routine, node, facts = self.routine, self.node, self.node.loop
         entry = Tracker(routine, self.constants)
         entry.places(self.preheader.ops)
         trips = count_trips(routine, node, entry, self.constants)
         if not trips:
             node.feedback = facts and feedback.refused(routine, facts, feedback.UNCOUNTED, node.ops[-1])
-            return
+            return None
         body = extract(routine, node, entry, self.constants, live_in, live_out)
         if not body.ops:
             node.feedback = facts and feedback.refused(routine, facts, feedback.EMPTY, None)
-            return
+            return None
         counter = Reg()
         control = [
             Op("SUB", (counter, trips.step), counter, Guard(counter), self.location),
@@ -116,8 +125,17 @@ class _Loop:
             hopeful = extract(routine, node, entry, self.constants, live_in, live_out, hopeful=True)
             if hopeful.promises and _bound(hopeful, control) < _bound(body, control):
                 body = hopeful
+        relief.hold_constants(body, control)
+        return trips, body, control
+
+    def pipeline(self, reserved: set[Reg], new_label: Callable[[], str]) -> None:
+        routine, node, facts = self.routine, self.node, self.node.loop
+        if not (found := self.prepare()):
+            return
+        trips, body, control = found
         least, usual = _expected_trips(trips, facts)
-        outcome = search(body, control, reserved, usual, least, longest)
+        outcome = facts.rehearsal.outcome_for(body, control, reserved) if facts and facts.rehearsal else None
+        outcome = outcome or search(body, control, reserved, usual, least)
         if not (plan := outcome.plan):
             node.feedback = facts and feedback.report(routine, facts, body, outcome, guarded=False)
             return
@@ -129,7 +147,7 @@ class _Loop:
         guarded = known is None and plan.min_trips > least
         start = self.start_counter(trips, expansion, guarded) if pipeline.kernel else []
         test = self.test([start] * guarded + [promise.test(self.location) for promise in body.promises])
-        if not agrees(node.ops[:-1], ops, expansion, known, live_out, self.constants):
+        if not agrees(node.ops[:-1], ops, expansion, known, self.live_out, self.constants):
             raise routine.refusal(
                 f"the pipeline for the loop at {self.location} fails its check", "Build with opt=1."
             )
