@@ -188,3 +188,46 @@ HAZARD(promise_on_work_in_the_test)
     while (*to++ = *x++, n--) continue;
     return 0;
 }
+
+HAZARD(chosen_element)
+{
+    int most = 0, last = 3;
+    for (int i = 0; i < n; i++) {
+        if (x[i] > x[most]) most = i;
+        last = x[2 * last + 1] < x[2 * i + 1] ? last : i;
+    }
+    return most << 8 | last;
+}
+
+HAZARD(chosen_element_is_overwritten)
+{
+    int most = 0;
+    for (int i = 0; i < n; i++) {
+        if (x[i] > x[most]) most = i;
+        x[i / 2] -= 700;
+    }
+    return most;
+}
+
+HAZARD(distances_that_wrap)
+{
+    unsigned sum = 0;
+    for (int i = 0; i < n; i++) {
+        unsigned a = x[i] * 0x400001u, b = x[i + 64] * 0x400001u;
+        int c = x[i], d = x[i + 64];
+        sum = sum * 3 + (a > b ? a - b : b - a) + 5 * (c > d ? d - c : c - d) + (c < d ? d - c : c - d);
+    }
+    return sum;
+}
+
+HAZARD(skipped_loads_and_stores_in_each_arm)
+{
+    int count = 0;
+    unsigned char *bytes = (unsigned char *)x;
+    for (int i = 0; i < n; i++) {
+        if (x[i] > 0 && (!bytes[2 * i + 129] || !bytes[2 * i + 257])) x[i + 256] = count++;
+        else if (x[i] <= 0 && bytes[2 * i + 385] && bytes[2 * i + 129]) x[i + 256] = x[i + 256] + 1;
+        else x[i + 256] = -1;
+    }
+    return count;
+}

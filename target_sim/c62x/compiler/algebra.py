@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from itertools import permutations
 from typing import Any
 
 from target_sim.c62x.compiler.nodes import MOST, Node, Value, parts, range_of, split_offset, within
@@ -251,11 +252,11 @@ def _select(make: Algebra, condition: Value, a: Value, b: Value) -> Value | None
         if parts(condition, op) in ((a, b), (b, a)):
             return make(("MIN" if condition.args == (a, b) else "MAX") + signed, a, b)
         sides = parts(condition, op)
+        differences = sides and (parts(b, "SUB"), parts(a, "SUB")) in permutations((sides, sides[::-1]))
         # The distance between two values that are too small for either difference to overflow.
-        if sides and (parts(b, "SUB"), parts(a, "SUB")) in ((sides, sides[::-1]), (sides[::-1], sides)):
-            if all(within(side, 0 if signed else -(1 << 29), 1 << 29) for side in sides):
-                distance = make("ABS", make("SUB", *sides))
-                return distance if parts(b, "SUB") == sides else make("SUB", 0, distance)
+        if differences and all(within(side, 0 if op == "CMPLTU" else -(1 << 29), 1 << 29) for side in sides):
+            distance = make("ABS", make("SUB", *sides))
+            return distance if parts(b, "SUB") == sides else make("SUB", 0, distance)
     return None
 
 

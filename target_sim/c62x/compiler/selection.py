@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from target_sim.c62x.compiler.algebra import Algebra, is_flag, low_bits, test
 from target_sim.c62x.compiler.graph import Substitution
-from target_sim.c62x.compiler.nodes import MOST, Node, Value, parts, walk, within
+from target_sim.c62x.compiler.nodes import MOST, Node, Value, parts, within
 from target_sim.c62x.compiler.words import Integers
 from target_sim.c62x.isa import sext
 
@@ -15,6 +15,9 @@ _MULTIPLIES = {
     (True, False): ("MPYHL", "MPYHSLU", "MPYHULS", "MPYHLU"),
     (False, True): ("MPYLH", "MPYLSHU", "MPYLUHS", "MPYLHU"),
 }
+
+Test = tuple[Value, bool]
+"""As `test` gives: it passes if the value is not zero, or if negated, if it is."""
 
 
 class Half(NamedTuple):
@@ -72,8 +75,7 @@ class Selection(Substitution):
             case "AND" | "OR" if all(map(is_flag, args)):
                 made = self.implied(node) or self.logic(op, *args)
             case "SELECT":
-                condition, negated = test(args[0])
-                made = make.exactly(op, condition, args[1 + negated], args[2 - negated])
+                made = self.select(node, *args)
             case _:
                 made = make.exactly(op, *args, info=node.info)
         if isinstance(made, Node) and not made.block:
@@ -194,12 +196,26 @@ class Selection(Substitution):
         return None
 
     def implied(self, node: Node) -> Value | None:
-        """In `a && *p` the load gives zero if it is skipped, so testing it is enough."""
-        flags = _conjuncts(node)
-        loads = [value for value, negated in map(test, flags) if not negated]
-        known = {flag for load in loads for guard in parts(load, "LOAD")[:1] for flag in _conjuncts(guard)}
-        needed = [flag for flag in flags if flag not in known]
-        return self(self.make.total("AND", needed)) if len(needed) < len(flags) else None
+        """In `a && *p` the load gives zero if it is skipped, so testing it is enough. So too in `!a || !*p`."""
+        make, either = self.make, node.op == "OR"
+        tests = _conjuncts(node, negated=either)
+        known = {each for passed in tests for each in _guards(passed)}
+        if known.isdisjoint(tests):
+            return None
+        flags = [
+            make("XOR", make.nonzero(v), int(negated)) for v, negated in tests if (v, negated) not in known
+        ]
+        return self(make("XOR", make.total("AND", flags), int(either)))
+
+    def select(self, node: Node, condition: Value, a: Value, b: Value) -> Value:
+        """`c ? (*p ? x : y) : y` needs no test of `c` if the load is skipped without it."""
+        match parts(node.args[1], "SELECT"):
+            case (inner, _, otherwise) if otherwise == node.args[2] and test(node.args[0]) in _guards(
+                test(inner)
+            ):
+                return a
+        condition, negated = test(condition)
+        return self.make.exactly("SELECT", condition, *((b, a) if negated else (a, b)))
 
     def logic(self, op: str, a: Value, b: Value) -> Value:
         """On flags, without computing their inverses."""
@@ -214,15 +230,24 @@ class Selection(Substitution):
         return make.invert(make.exactly("CMPLT", plain, inverted))
 
 
-def _conjuncts(flag: Value) -> list[Value]:
-    """Flags that are all set exactly when this one is."""
+def _conjuncts(flag: Value, negated: bool = False) -> list[Test]:
+    """Tests that all pass exactly when the flag is set, or if `negated`, when it is clear."""
+    found: dict[Test, bool] = {}
+    pending = [(flag, negated)]
+    while pending:
+        flag, negated = pending.pop()
+        value, inverted = test(flag)
+        if (key := (value, negated != inverted)) not in found:
+            operands = parts(value, "OR" if key[1] else "AND")
+            found[key] = not (operands and all(map(is_flag, operands)))
+            pending += [] if found[key] else [(operand, key[1]) for operand in operands]
+    return [key for key, is_simple in found.items() if is_simple]
 
-    def operands(node: Node) -> tuple[Value, ...]:
-        return node.args if node.op == "AND" and all(map(is_flag, node.args)) else ()
 
-    nodes = walk([flag], children=operands)
-    constants = [arg for node in nodes for arg in operands(node) if isinstance(arg, int)]
-    return [*(node for node in nodes if not operands(node)), *constants]
+def _guards(passed: Test) -> list[Test]:
+    """A load that is not zero was made, so all that guards it has passed."""
+    value, negated = passed
+    return [] if negated else [each for guard in parts(value, "LOAD")[:1] for each in _conjuncts(guard)]
 
 
 def _shift(make: Algebra, value: Value, count: int, signed: bool) -> Value:

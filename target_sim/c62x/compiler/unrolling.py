@@ -102,9 +102,12 @@ class Unroller:
     def choose(self, trials: list[Trial]) -> Trial:
         """The estimate is a bound. A loop loses much by missing it, so the pipeliner has the last word."""
         proven: set[Plan] = set()
+        failed: set[Plan] = set()
         budget = _REHEARSED_OPERATIONS
         while True:
             best, *others = sorted(trials, key=lambda t: t.cycles * (1 if t.plan in proven else _DOUBT))
+            if best.plan in failed:
+                return min(trials, key=lambda trial: trial.estimate.operations)
             if best.plan in proven or not others or budget <= 0:
                 return best
             bound, factor = best.estimate, best.plan.factor
@@ -118,7 +121,9 @@ class Unroller:
             rehearsal = best.replica.header.notes.rehearsal = rehearse(
                 self.attempt(best.plan).replica, longest
             )
-            interval = (rehearsal and rehearsal.cycles) or 2 * longest
+            if not (interval := rehearsal and rehearsal.cycles):
+                interval = 2 * longest
+                failed.add(best.plan)
             proven.add(best.plan)
             trials[trials.index(best)] = best._replace(cycles=self.cycles(factor, bound, interval))
 

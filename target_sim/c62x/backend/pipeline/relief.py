@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 
 from target_sim.c62x.backend import shapes
 from target_sim.c62x.backend.code import Op, move
@@ -36,6 +37,7 @@ def copy_guards(body: Body, interval: int) -> Body:
     gaps = lifetimes.closure(len(body.ops), edges, interval)
     assert gaps is not None
     soonest = gaps.max(axis=0).tolist()
+    last_read = {reg: time for time, index in sorted(zip(soonest, count())) for reg in body.ops[index].reads}
     body, ops = body.clone(), []
     near: dict[Reg, tuple[Reg, int]] = {}
     """For each condition, the register that last got it and when."""
@@ -46,7 +48,10 @@ def copy_guards(body: Body, interval: int) -> Body:
                 ops.append(move(reg, near[reg][0], op.location))
             op = body.rewrite(op, {reg: near[reg][0]}, {})
         ops.append(op)
-        near.update({reg: (reg, time + op.latency(reg)) for reg in op.writes})
+        for reg in op.writes:
+            near.pop(reg, None)
+            if last_read.get(reg, 0) <= time + op.latency(reg) + _NEAR_CYCLES:
+                near[reg] = reg, time + op.latency(reg)
     body.ops = ops
     return body
 
