@@ -25,6 +25,8 @@ class Compiled(Struct, kw_only=True):
     text: str
     loops: dict[str, LoopFeedback] = {}
     """By the label of the loop's kernel."""
+    declared: dict[str, Location] = {}
+    """Where the source defines each symbol. A variable has its section to itself."""
     signatures: dict[str, Signature] = {}
     variables: dict[str, CType] = {}
     records: dict[str, CType] = {}

@@ -209,6 +209,10 @@ def test_a_users_own_definition_replaces_an_intrinsic(build, board):
         ("#pragma DATA_ALIGN(x)", "takes a name and one more argument"),
         ("#pragma NMI_INTERRUPT(f)", "not supported"),
         ("void DSP_fir_gen(void); void f(void) { DSP_fir_gen(); }", "DSP_fir_gen"),
+        (
+            "void IMG_sobel(void); void (*stages[])(void) = {IMG_sobel}; void f(void) { stages[0](); }",
+            "IMG_sobel",
+        ),
         ("int f(int a) { return _dotp2(a, a); }", "_dotp2"),
         ("int f(void) { return 1 +; }", "expected expression"),
     ],

@@ -32,6 +32,24 @@ def test_c_and_assembly_call_each_other(write, prefix):
     assert ts.build([write(*item) for item in sources.items()], board="c6201").call("f", 8).result == 21
 
 
+@pytest.mark.parametrize("definition", ["int twice = 2;", "int twice(int x) { return 2 * x; }"])
+def test_a_second_definition_is_refused_with_both_lines(write, definition):
+    sources = [write("a.c", definition), write("b.c", f"\n\n{definition}")]
+    with pytest.raises(ts.BuildError, match=r"b.c:3: 'twice' is also defined at .*a.c:1$"):
+        ts.build(sources, board="c6201")
+
+
+@pytest.mark.parametrize("opt", [0, 2])
+def test_a_function_that_can_never_return_still_has_an_address(build, opt):
+    text = "int never(void) { __builtin_unreachable(); }\nint one(void) { return 1; }\n"
+    program = build(
+        text + "int (*table[])(void) = {never, one}; int f(int i) { return table[i](); }", opt=opt
+    )
+    assert program.call("f", 1).result == 1
+    with pytest.raises(ts.KernelError, match=r"kernel.c:1: .*abort"):
+        program.call("f", 0)
+
+
 def test_arguments_follow_the_eabi(write):
     """SPRAB89 section 3.3: A4, B4, A6 and so on, with the odd register for the high word; the rest from B15 + 4."""
     text = "long long f(int a, long long b, int c, int d, int e, int f, int g, int h, int i, int j, int k);\n"

@@ -37,6 +37,12 @@ def assemble_compiled(source: Compiled, name: str) -> Module:
     collector.collect(reader.read_text(source.text, name))
     module = _Encoder(collector).finish(source, name)
     module.generated = True
+    for symbol in source.declared.keys() & module.definitions.keys():
+        definition = module.definitions[symbol]
+        definition.location = location = source.declared[symbol]
+        if definition.kind == "object" and definition.section is not None:
+            for fixup in module.sections[definition.section].fixups:
+                fixup.location = location
     return module
 
 

@@ -1,12 +1,14 @@
 """Symbols and initialised data, as assembly."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from typing import Literal
 
 from target_sim.c62x.compiler.words import Unsupported
 from target_sim.errors import BuildError
+from target_sim.image import Location
 from target_sim.toolchain import llvm_ir
 from target_sim.toolchain.dialect import Translation
 
@@ -23,6 +25,10 @@ def linkage(flags: dict[str, object]) -> Literal["global", "weak", "local"]:
 class Symbols:
     def __init__(self, module: llvm_ir.Module, translation: Translation) -> None:
         self.module, self.translation = module, translation
+        self.variables = [
+            v for v in module.globals.values() if v.initializer and not v.name.endswith(".used")
+        ]
+        """Those that this file defines."""
 
     def name(self, name: str) -> str:
         """As assembly spells it. TI's leading underscore keeps a name from being read as a register."""
@@ -74,22 +80,29 @@ class Symbols:
             return None if rest[0][0] else symbol, number - rest[0][1]
         raise Unsupported("an initialiser that is not an address plus a constant")
 
+    def _position(self, item: llvm_ir.Function | llvm_ir.Global) -> llvm_ir.Position:
+        metadata, described = self.module.metadata, item.metadata.get("dbg", "")
+        return metadata.position(metadata.fields(described).get("var", described))
+
+    def declared(self, items: list[llvm_ir.Function | llvm_ir.Global]) -> dict[str, Location]:
+        positions = {self.name(item.name): self._position(item) for item in items}
+        return {
+            name: Location(os.path.normpath(at.file), at.line) for name, at in positions.items() if at.line
+        }
+
     def assembly(self) -> str:
         lines = []
         for items in (self.module.globals, self.module.functions):
             lines += [f"\t.weak\t{self.name(name)}" for name in items if "extern_weak" in items[name].flags]
-        for variable in self.module.globals.values():
-            if variable.initializer is None or variable.name.endswith(".used"):
-                continue
+        for variable in self.variables:
+            assert variable.initializer
             try:
                 lines += self._variable(variable, variable.initializer)
             except Unsupported as error:
-                metadata = self.module.metadata
-                described = metadata.fields(variable.metadata.get("dbg", "")).get("var", "")
+                file, line, *_ = self._position(variable)
                 if variable.name in ("llvm.global_ctors", "llvm.global_dtors") and variable.initializer.data:
                     _, function, _ = variable.initializer.data[0].data
-                    described = self.module.functions[function.data].metadata.get("dbg", "")
-                file, line, *_ = metadata.position(described)
+                    file, line, *_ = self._position(self.module.functions[function.data])
                 raise BuildError(f"cannot compile {error}", file or None, line or None) from None
         return "\n".join([*lines, ""])
 

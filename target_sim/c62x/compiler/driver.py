@@ -95,6 +95,7 @@ def compile_c(
     compiled = Compiled(
         text=assembly.text + symbols.assembly(),
         loops=assembly.loops,
+        declared=symbols.declared([*defined, *symbols.variables]),
         notes=(*translation.notes, *output.notes),
     )
     if not library:

@@ -274,6 +274,8 @@ class Lowering(Builder):
             case "ret":
                 self.block.finish("RETURN", self.calls.returned(self.function, made.operands), (), location)
             case "unreachable":
+                if len(self.function.blocks) == 1:  # It may be all that Clang has left of the function.
+                    self.call_named("abort", [])
                 self.block.finish("STOP", (), (), location)
             case "switch" | "indirectbr":
                 chosen, *cases = made.operands
