@@ -1,12 +1,13 @@
 """The three workloads on real data, against the sets' own labels."""
 
 import numpy as np
+import pytest
 
 from host.readers import Video
 from host.workloads.fingertips import claims as fingertips
 from host.workloads.fingertips import kernels
 from host.workloads.gait import claims as gait
-from host.workloads.gait.experiments import Passes, nearest_people
+from host.workloads.gait.experiments import Passes, baseline_people, nearest_people
 from host.workloads.gait.walks import find_walks
 from host.workloads.leaves import claims as leaves
 from host.workloads.targets import data_set
@@ -26,6 +27,8 @@ def test_walkers_are_identified_in_the_same_and_in_other_clothes(shared):
     same, other = (gait.kth_passes(images, scenario) for scenario in ("d1", "d3"))
     assert same.accuracy(nearest_people(same)) >= 0.97125
     assert other.accuracy(nearest_people(same, other)) >= 0.36
+    # The data's own baselines.md gives 18%.
+    assert other.accuracy(baseline_people(same, other)) == pytest.approx(0.18, abs=0.02)
     frames = np.array(list(Video(shared / "data/kth_gait/person06_walking_d1_uncomp.avi", grey=True)))
     filmed = Passes(find_walks(frames), np.full(4, 5))
     assert nearest_people(same, filmed).tolist() == [5] * 4

@@ -1,6 +1,7 @@
 """The fingertip paper's claims beside our figures."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from host.readers import Images
 from host.workloads.claims import Claim
 from host.workloads.fingertips import experiments, kernels
 from host.workloads.fingertips.hands import hand_mask
+from host.workloads.fingertips.objectives import PAPER
 from host.workloads.targets import Target, data_set, finding, time_claims
 from target_sim.errors import InputError
 
@@ -83,6 +85,9 @@ def _rendered_claims() -> Iterator[Claim]:
     note = f"Median {np.median(published.errors):.2f}. The search leaves out the palm and wrist."
     yield finding("fingertips.published.error", published.mean, "px", basis, note)
     yield finding("fingertips.best.error", best.mean, "px", basis, f"Median {np.median(best.errors):.2f}.")
+    whole = experiments.trial(experiments.published(replace(PAPER, whole_hand=True)), hands, SEEDS)
+    note = "The palm and wrist are searched too, as in the paper."
+    yield finding("fingertips.published.whole-hand.error", whole.mean, "px", basis, note)
     for method, solver in ("published", experiments.published()), ("best", experiments.best()):
         armed = experiments.trial(solver, experiments.rendered_hands(HANDS, forearm=True), SEEDS)
         note = f"The same hands with forearms. Median {np.median(armed.errors):.2f}."

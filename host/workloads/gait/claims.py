@@ -19,7 +19,7 @@ from target_sim.errors import InputError
 PAPER_MATCH = 0.97125
 SEEDS = 5
 NOT_A_RATE = "The paper's figure is a match between two samples of one person, not an identification rate."
-LOOKED_AT_D3 = "Head and legs were chosen after trials on d3; see docs/gait.md."
+LOOKED_AT_D3 = "Head and legs were chosen by a trial on d3, and variants compared on its odd-numbered people."
 
 
 def kth_passes(images: Images, scenario: str) -> Passes:
@@ -70,14 +70,16 @@ def _network_claims(passes: Passes, rows: np.ndarray, what: str) -> Iterator[Cla
 
 def _other_clothes_claims(known: Passes, rows: np.ndarray, probes: Passes) -> Iterator[Claim]:
     basis = f"host: trained on KTH d1, tested on the {len(probes.walks) + len(probes.refused)} passes of d3"
-    answers = experiments.nearest_people(known, probes)
-    odd, even = (probes.accuracy(answers, slice(first, None, 2)) for first in (0, 1))
-    note = (
-        f"{LOOKED_AT_D3} The odd-numbered people, on whom we compared variants, score {odd:.1%}, and the "
-        f"even-numbered {even:.1%}. "
-        f"Passes with no gait cycle count as errors: {len(probes.refused)}."
-    )
-    yield finding("gait.other-clothes.accuracy", probes.accuracy(answers), "fraction", basis, note)
+    for stem, answers, remark in (
+        ("gait", experiments.nearest_people(known, probes), LOOKED_AT_D3),
+        ("gait.baseline", experiments.baseline_people(known, probes), "The whole mean silhouette."),
+    ):
+        odd, even = (probes.accuracy(answers, slice(first, None, 2)) for first in (0, 1))
+        note = (
+            f"{remark} The odd-numbered people score {odd:.1%}, and the even-numbered {even:.1%}. "
+            f"Passes with no gait cycle count as errors: {len(probes.refused)}."
+        )
+        yield finding(f"{stem}.other-clothes.accuracy", probes.accuracy(answers), "fraction", basis, note)
     asked = probes.features()
     networks = (network.train(rows, known.people, seed=seed)[0] for seed in range(SEEDS))
     accuracy = np.mean([probes.accuracy(experiments.network_people(each, asked)) for each in networks])

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from host.workloads.gait import kernels, network
+from host.workloads.gait import kernels, network, template
 from host.workloads.gait.walks import Walk
+from host.workloads.kernel_matrix import squared_distances
 from host.workloads.targets import HOST, Target
 
 CONVERGED_LOSS = 0.5
@@ -42,6 +43,15 @@ def nearest_people(gallery: Passes, probes: Passes | None = None, target: Target
     if probes is None:
         np.fill_diagonal(distances, np.inf)
     return gallery.people[distances.argmin(1)]
+
+
+def baseline_people(gallery: Passes, probes: Passes) -> np.ndarray:
+    """The nearest neighbour by the whole mean silhouette."""
+    asked, known = (
+        np.array([template.mean_silhouette(walk.masks).ravel() for walk in each.walks])
+        for each in (probes, gallery)
+    )
+    return gallery.people[squared_distances(asked, known).argmin(1)]
 
 
 def network_people(trained: network.Network, rows: np.ndarray, target: Target = HOST) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 import cv2
@@ -73,6 +74,12 @@ def _iou_claims(scenes: list[Scene], what: str, stem: str) -> Iterator[Claim]:
     )
     note = "The fixed-point table kernel that leaves.best.seconds times. scikit-learn's SVC scores 0.989 on the coffee."
     yield finding(f"{stem}.iou", mean_iou(two), "fraction", basis, note)
+    carried = [
+        experiments.iou(experiments.segment(experiments.train_on(trained), scene.image), scene.truth)
+        for trained, scene in pairwise(two)
+    ]
+    note = f"Each model segments the next image. The worst scores {min(carried):.3f}."
+    yield finding(f"{stem}.other-image.iou", np.mean(carried), "fraction", f"host: {what}", note)
     spotted = [scene for scene in scenes if (scene.truth == 2).any()]
     labelled = [(experiments.segment(experiments.train_on(s), s.image), s.truth) for s in spotted]
     ious = np.mean([[experiments.iou(*pair, label) for label in range(3)] for pair in labelled], 0)
