@@ -50,7 +50,7 @@ def _clock_hz(board: ArmBoard, asked: Any) -> int:
     for step in steps if number else ():
         if abs(asked - step) < 1000:
             return step
-    fix = f"Give one of these, in Hz: {', '.join(f'{step / 1e6:g}' for step in steps)} MHz."
+    fix = f"Its steps are {', '.join(f'{step / 1e6:g}' for step in steps)} MHz. A plain number is in Hz."
     raise ArgumentError(
         f"{board.name} has no clock step of {format_hz(asked) if number else repr(asked)}", fix=fix
     )
