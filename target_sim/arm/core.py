@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from board_models.arm import ArmBoard, Cache
-from target_sim.arm import records
+from target_sim.arm import native, records
 from target_sim.arm.blocks import Block
 from target_sim.arm.lowering import Lowering
 from target_sim.arm.records import Flow, Policy
 from target_sim.arm.tables import Growing, address_of, reserve
 from target_sim.engine import Span
 
+HOT_TRIPS = 2_000_000
+"""A block is translated once it has run so often. That takes about a million more trips to pay for itself."""
 _BETWEEN_CALLS_CYCLES = 100_000
 """Long enough for every miss and posted write of one call to end before the next."""
 _STATE = slice(*(records.CORE.fields[name][1] for name in ("cycle", "queue_sizes")))  # type: ignore[index]
@@ -71,6 +73,7 @@ class Core:
         self._counters = np.zeros(board.branches.counters, np.uint8)
         self._targets = np.zeros(board.branches.indirect_targets, np.uint32)
         self._spans = np.zeros(0, records.SPAN)
+        self._translations: list[Any] = []
         self._start = 0
         self._pace = (0, 0)
         tlb = board.tlb
@@ -124,7 +127,7 @@ class Core:
                 buffered,
             )
             self._blocks.extend(
-                [(*self._micros.extend(micros), *row, line.address, len(block.code), 0, 0, -1)]
+                [(*self._micros.extend(micros), *row, line.address, len(block.code), 0, 0, -1, 0, 0)]
             )
 
     def begin(self, spans: Sequence[Span], max_cycles: int, exit: int, clock_hz: int, sharers: int) -> None:
@@ -141,11 +144,22 @@ class Core:
         self._frames[0] = (exit, 0, 0)
         micros, edges = self._micros.rows, self._edges[: state["edge_count"] + 1]
         micros["cycles"] = micros["stalls"] = micros["stray"] = micros["span"] = 0
+        self.translate_hot_blocks()
+        self._blocks.rows["earlier"] += self._blocks.rows["executed"]
         self._blocks.rows["executed"] = edges["count"] = edges["cycles"] = edges["open"] = 0
         if self._pace != (clock_hz, sharers):
             self._pace = (clock_hz, sharers)
             self._set(self._memory_figures(clock_hz / 1e9, sharers))
             state["calendars"] = 0
+
+    def translate_hot_blocks(self) -> None:
+        blocks = self._blocks.rows
+        for number in np.flatnonzero(
+            (blocks["earlier"] + blocks["executed"] >= HOT_TRIPS) & (blocks["code"] == 0)
+        ):
+            addresses = self.address, address_of(blocks[number:]), int(self.state["micros"])
+            blocks["code"][number], library = native.translate(self.board.pipeline.in_order, *addresses)
+            self._translations.append(library)
 
     @property
     def cycles(self) -> int:

@@ -153,6 +153,8 @@ class ArmEngine:
             tracer["served"] = 1
         if tracer["bytes_left"] < 0:
             tracer["bytes_left"] = _BYTES_BETWEEN_PAUSES
+            for core in cores:
+                core.translate_hot_blocks()
             if call.progress:
                 call.progress(cores[0].cycles)
 

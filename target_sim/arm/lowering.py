@@ -214,11 +214,14 @@ class Lowering:
         row = _EMPTY | micro.fields
         row |= {"pipe": pipes[0], "other_pipe": pipes[-1], "busy": micro.busy, "slots": micro.slots}
         row |= {"first": micro.timing.pairs != "never", "second": micro.timing.pairs == "either"}
-        row |= {"latency": max([1, *(delay for _, delay in writes)]), "write_count": len(writes)}
+        row |= {
+            "latency": max([1, *(delay for _, delay in writes)]),
+            "write_count": min(len(writes), OPERANDS),
+        }
         # The model always looks at three reads and one write, so a store's data comes after three.
         reads += [(NO_REGISTER, 0)] * (3 - len(reads))
         sources = reads + [(number, 0) for number in micro.data]
-        row |= {"read_count": len(reads), "data_end": len(sources)}
+        row |= {"read_count": min(len(reads), OPERANDS), "data_end": min(len(sources), OPERANDS)}
         row["reads"], row["read_delays"] = _columns(sources, NO_REGISTER)
         row["writes"], row["write_delays"] = _columns(writes, _NOWHERE)
         if micro.write_links:

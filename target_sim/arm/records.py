@@ -148,8 +148,9 @@ MICRO = _record(
 )
 BLOCK = _record(
     "first last words address end flow conditional backward buffered"
-    " branch_address instructions executed edge edge_target"
+    " branch_address instructions executed edge edge_target earlier code"
 )
+"""`earlier` is how often it ran in earlier calls, and `code` the address of its translation, if any."""
 EDGE = _record("source target count kind cycles open")
 FRAME = _record("return_address edge start")
 LINE = _record("tag ready used dirty")

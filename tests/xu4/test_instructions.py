@@ -2,6 +2,7 @@
 
 import random
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import unicorn
 from unicorn import arm_const
 
 import target_sim as ts
-from target_sim.arm import records
+from target_sim.arm import core, native, records
 from target_sim.arm.emulator import Emulator
 from target_sim.arm.engine import ArmEngine
 from target_sim.arm.isa import analyse
@@ -111,6 +112,27 @@ def test_addresses_equal_unicorns(loop, monkeypatch, seed, thumb):
     assert data.tobytes() == after
     assert len(ours) > 200
     assert ours == theirs
+
+
+@pytest.mark.parametrize("thumb", [False, True])
+def test_translated_blocks_cost_what_interpreted_ones_do(loop, board, monkeypatch, thumb):
+    body = "\n".join(random_body(random.Random(int(thumb))).splitlines()[:50])
+    body += "\nvmla.i16 q2, q3, q4; umlal r1, r2, r3, r4; sdiv r3, r1, r2; pld [r0, #256]; add r0, r0, #64"
+    program = loop(board, body, "add r0, r0, #64; ldm r0, {r1-r6}", thumb)
+    data = np.random.default_rng(0).integers(0, 256, 1 << 16, np.uint8)
+
+    def outcomes():
+        with pytest.raises(ts.KernelError) as overrun:
+            program.call("f", data[:4096].copy(), 1000)
+        with pytest.raises(ts.KernelError) as endless:
+            program.call("f", data.copy(), 1000, max_cycles=9999)
+        return str(overrun.value), str(endless.value), program.call("f", data.copy(), 1000).to_dict()
+
+    plain, translate = outcomes(), Mock(wraps=native.translate)
+    monkeypatch.setattr(native, "translate", translate)
+    monkeypatch.setattr(core, "HOT_TRIPS", 100)
+    assert outcomes() == plain
+    assert translate.called
 
 
 SYSTEM = r"mr+c|mcr|cdp|ldc|stc|svc|smc|hvc|bkpt|udf|trap|srs|rfe|cps|eret|wf|sev|hlt|dcps|.*\^"

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import target_sim as ts
+from target_sim.arm import core
 from target_sim.arm.target import disassemble
 from target_sim.inputs.values import parse_value
 
@@ -25,7 +26,7 @@ pytestmark = [
 
 VIDEO = Path(__file__).parents[3] / "shared/data/vtest/vtest.avi"
 SIZE = 1 << 19
-MCA_INSTRUCTIONS = 500_000
+MCA_INSTRUCTIONS = 300_000
 
 _random = np.random.default_rng(0)
 BYTES, SAMPLES = _random.integers(0, 256, SIZE, np.uint8), _random.integers(-999, 999, SIZE, np.int16)
@@ -52,7 +53,10 @@ def mca_rate(program, run):
     return trips * len(lines) / (seconds[1] - seconds[0])
 
 
-def test_kernels(benchmark, board):
+@pytest.mark.parametrize("hot_trips", [1 << 62, 1000], ids=["short runs", "long runs"])
+def test_kernels(benchmark, board, hot_trips, monkeypatch):
+    """Short runs are interpreted. Long ones tend to the speed of translated blocks, which is forced here."""
+    monkeypatch.setattr(core, "HOT_TRIPS", hot_trips)
     program = ts.build(Path(__file__).with_name("xu4_kernels.c"), board=board)
     runs, seconds = {}, {name: [] for name in KERNELS}
 
@@ -63,8 +67,8 @@ def test_kernels(benchmark, board):
             assert runs[name].stalls  # attribution is part of the job
             seconds[name].append(time.process_time() - started)
 
-    benchmark(call_each)
-    rates = {name: run.instructions / np.median(seconds[name]) for name, run in runs.items()}
+    benchmark.pedantic(call_each, rounds=3, warmup_rounds=2)
+    rates = {name: run.instructions / np.median(seconds[name][-3:]) for name, run in runs.items()}
     mean = geometric_mean(rates.values())
     benchmark.extra_info |= {name: round(rate / 1e6, 1) for name, rate in rates.items()}
     benchmark.extra_info["geometric mean, M instructions a second"] = round(mean / 1e6, 1)

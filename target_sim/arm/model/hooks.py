@@ -118,10 +118,7 @@ def drain(address: int, next_address: int) -> int:
     stop = 0
     for index in range(tracer.core_count):
         core = core_at(longs_at(tracer.cores)[index])
-        if core.in_order:
-            pipeline.run_in_order(core, tracer.trace, tracer.cursor)
-        else:
-            pipeline.run_out_of_order(core, tracer.trace, tracer.cursor)
+        pipeline.run(core, tracer.trace, tracer.cursor)
         if next_address == tracer.exit_address and not core.stop:
             branches.unwind(core, 0, core.retired)
         stop = stop if stop else core.stop

@@ -7,7 +7,7 @@ out-of-order core, and the one that issues in it on the in-order core.
 from typing import Any
 
 from target_sim.arm.model import branches, memory
-from target_sim.arm.model.views import block_at, micro_at, span_at, words_at
+from target_sim.arm.model.views import block_at, call_at, micro_at, span_at, words_at
 from target_sim.arm.records import (
     ADDRESS_WORD,
     BLOCK_WORD,
@@ -26,6 +26,19 @@ from target_sim.arm.records import (
     Stop,
 )
 from target_sim.jit.subset import inline
+
+
+def run(core: Any, trace: int, end: int) -> None:
+    """Times the entries of the trace. A hot block has its own copy of the pipeline; see `compiler.py`."""
+    while trace < end and not core.stop:
+        block = block_at(core.blocks, words_at(trace)[BLOCK_WORD])
+        if block.code:
+            call_at(block.code, core, block, trace)
+        elif core.in_order:
+            in_order(core, block, trace)
+        else:
+            out_of_order(core, block, trace)
+        trace += 4 * block.words
 
 
 @inline
@@ -138,19 +151,16 @@ def _operands_ready(core: Any, micro: Any) -> int:
     ready, reads, delays = core.ready, micro.reads, micro.read_delays
     time = max(ready[reads[0]] - delays[0], ready[reads[1]] - delays[1])
     time = max(time, ready[reads[2]] - delays[2])
-    index = 3
-    while index < micro.read_count:
-        time = max(time, ready[reads[index & 15]] - delays[index & 15])
-        index += 1
+    for index in range(3, micro.read_count):
+        time = max(time, ready[reads[index]] - delays[index])
     return time
 
 
 @inline
 def _data_ready(core: Any, micro: Any) -> int:
-    time, index = 0, micro.read_count
-    while index < micro.data_end:
-        time = max(time, core.ready[micro.reads[index & 15]])
-        index += 1
+    time = 0
+    for index in range(micro.read_count, micro.data_end):
+        time = max(time, core.ready[micro.reads[index]])
     return time
 
 
@@ -165,10 +175,8 @@ def _stores_ready(core: Any, micro: Any, address: int) -> int:
 @inline
 def _write_results(core: Any, micro: Any, time: int) -> None:
     core.ready[micro.writes[0]] = time + micro.write_delays[0]
-    index = 1
-    while index < micro.write_count:
-        core.ready[micro.writes[index & 15]] = time + micro.write_delays[index & 15]
-        index += 1
+    for index in range(1, micro.write_count):
+        core.ready[micro.writes[index]] = time + micro.write_delays[index]
 
 
 def _divide_cycles(micro: Any, words: Any) -> int:
@@ -225,6 +233,7 @@ def _book(core: Any, pipes: int, time: int, cycles: int) -> int:
     return time
 
 
+@inline
 def _forwarded_operands_ready(core: Any, micro: Any) -> int:
     """An operand from the same pipe comes without delay, and a linked accumulator is needed only late."""
     time = 0
@@ -274,193 +283,181 @@ def _load_queue_free(core: Any, sequence: int) -> int:
     return core.retires[previous & WINDOW - 1] if sequence - previous < WINDOW else 0
 
 
-def run_out_of_order(core: Any, trace: int, end: int) -> None:
+@inline
+def out_of_order(core: Any, block: Any, entry: int) -> None:
     cycle, used, retired, sequence, turn = core.cycle, core.used, core.retired, core.sequence, core.turn
     width, window, micros = core.width, core.window, core.micros
-    while trace < end:
-        words = words_at(trace)
-        block = block_at(core.blocks, words[BLOCK_WORD])
-        block.executed += 1
-        core.sequence = sequence
-        fetched = _fetch(core, block, cycle)
-        if fetched > cycle:
-            cycle, used = fetched, 0
-            _stall(micro_at(micros, block.first), Cause.FETCH, max(cycle - retired, 0))
-            retired = max(retired, cycle)
-        done = retired
-        for index in range(block.first, block.last):
-            micro = micro_at(micros, index)
-            # Dispatch: in order, when the window and the pipe's queue have room.
-            turn ^= micro.pipe != micro.other_pipe
-            pipe = (micro.other_pipe if turn else micro.pipe) & 7
-            room = max(core.retires[sequence - window & WINDOW - 1], _queue_free(core, pipe))
-            used += micro.slots
-            dispatch = max(cycle + (used > width), room)
-            used = micro.slots if dispatch > cycle else used
-            cycle = dispatch
-            forwarding = micro.role == Role.FORWARDING
-            ready = _forwarded_operands_ready(core, micro) if forwarding else _operands_ready(core, micro)
-            ready = max(ready, cycle)
+    words = words_at(entry)
+    block.executed += 1
+    core.sequence = sequence
+    fetched = _fetch(core, block, cycle)
+    if fetched > cycle:
+        cycle, used = fetched, 0
+        _stall(micro_at(micros, block.first), Cause.FETCH, max(cycle - retired, 0))
+        retired = max(retired, cycle)
+    done = retired
+    for index in range(block.first, block.last):
+        micro = micro_at(micros, index)
+        # Dispatch: in order, when the window and the pipe's queue have room.
+        turn ^= micro.pipe != micro.other_pipe
+        pipe = (micro.other_pipe if turn else micro.pipe) & 7
+        room = max(core.retires[sequence - window & WINDOW - 1], _queue_free(core, pipe))
+        used += micro.slots
+        dispatch = max(cycle + (used > width), room)
+        used = micro.slots if dispatch > cycle else used
+        cycle = dispatch
+        forwarding = micro.role == Role.FORWARDING
+        ready = _forwarded_operands_ready(core, micro) if forwarding else _operands_ready(core, micro)
+        ready = max(ready, cycle)
 
-            cause, busy, extra, address = Cause.DEPENDENCY, micro.busy, 0, -1
-            if micro.role >= Role.DIVIDE:
-                extra = 0 if forwarding else _divide_cycles(micro, words)
-            elif micro.role:
-                address = _address(core, micro, words)
-                # Stores issue in order, and no load passes one whose address is unknown.
-                ready = max(ready, core.store_issue)
-                if address >= 0:
-                    extra = _splits(micro, address)
-                    if micro.role == Role.LOAD:
-                        ready = max(ready, _stores_ready(core, micro, address))
-                        ready = max(ready, _load_queue_free(core, sequence))
-            issue = _book(core, 1 << micro.pipe | 1 << micro.other_pipe, ready, busy + extra)
-            start = issue + extra
-            done = start + micro.latency
+        cause, busy, extra, address = Cause.DEPENDENCY, micro.busy, 0, -1
+        if micro.role >= Role.DIVIDE:
+            extra = 0 if forwarding else _divide_cycles(micro, words)
+        elif micro.role:
+            address = _address(core, micro, words)
+            # Stores issue in order, and no load passes one whose address is unknown.
+            ready = max(ready, core.store_issue)
             if address >= 0:
-                core.sequence = sequence
-                arrival = start
-                if micro.role == Role.STORE:
-                    data = max(start, _data_ready(core, micro))
-                    arrival = _store(core, micro, address, start, data)
-                    core.store_issue, done = issue, max(arrival, data) + 1
-                elif micro.role == Role.LOAD:
-                    arrival = _load(core, micro, address, start)
-                    done = arrival + micro.latency
-                else:
-                    core.accepted = start
-                    _load(core, micro, address, start)
-                    arrival = core.accepted
-                    done = arrival + 1
-                if arrival > start:
-                    cause = core.cause
-                    span_at(core.spans, micro.span).stall_cycles += max(done - retired - 1, 0)
-                    start = arrival if micro.role == Role.LOAD else start
-            _write_results(core, micro, start)
-            if forwarding:
-                _note_origins(core, micro)
-            _enqueue(core, pipe, issue + 1)
+                extra = _splits(micro, address)
+                if micro.role == Role.LOAD:
+                    ready = max(ready, _stores_ready(core, micro, address))
+                    ready = max(ready, _load_queue_free(core, sequence))
+        issue = _book(core, 1 << micro.pipe | 1 << micro.other_pipe, ready, busy + extra)
+        start = issue + extra
+        done = start + micro.latency
+        if address >= 0:
+            core.sequence = sequence
+            arrival = start
+            if micro.role == Role.STORE:
+                data = max(start, _data_ready(core, micro))
+                arrival = _store(core, micro, address, start, data)
+                core.store_issue, done = issue, max(arrival, data) + 1
+            elif micro.role == Role.LOAD:
+                arrival = _load(core, micro, address, start)
+                done = arrival + micro.latency
+            else:
+                core.accepted = start
+                _load(core, micro, address, start)
+                arrival = core.accepted
+                done = arrival + 1
+            if arrival > start:
+                cause = core.cause
+                span_at(core.spans, micro.span).stall_cycles += max(done - retired - 1, 0)
+                start = arrival if micro.role == Role.LOAD else start
+        _write_results(core, micro, start)
+        if forwarding:
+            _note_origins(core, micro)
+        _enqueue(core, pipe, issue + 1)
 
-            advance = max(done - retired, 0)
-            micro.cycles += advance
-            if advance > 1:
-                micro.stalls[(Cause.PIPE if not cause and issue > ready else cause) & 7] += advance - 1
-            retired += advance
-            core.retires[sequence & WINDOW - 1] = retired
-            sequence += 1
+        advance = max(done - retired, 0)
+        micro.cycles += advance
+        if advance > 1:
+            micro.stalls[(Cause.PIPE if not cause and issue > ready else cause) & 7] += advance - 1
+        retired += advance
+        core.retires[sequence & WINDOW - 1] = retired
+        sequence += 1
 
-        trace += 4 * block.words
-        target = words_at(trace)[ADDRESS_WORD]
-        micro = micro_at(micros, block.last - 1)
-        if core.stop:
-            break
-        if block.flow:
-            if not branches.predict(core, block, target):
-                core.mispredicts += 1
-                cycle, used = done + core.mispredict_cycles, 0
-                _stall(micro, Cause.BRANCH, max(cycle - retired, 0))
-                retired = max(retired, cycle)
-            elif target != block.end:
-                resume = (
-                    core.last_taken + 1
-                    if block.buffered
-                    else max(cycle + 1, core.last_taken + core.taken_cycles)
-                )
-                if resume > cycle:
-                    cycle, used = resume, 0
-                core.last_taken = cycle
-            if target != block.end:
-                branches.follow(core, block, target, retired)
-        if retired > core.deadline:
-            _fail(core, Stop.LIMIT, micro, 0)
-            break
+    target = words[block.words + ADDRESS_WORD]
+    micro = micro_at(micros, block.last - 1)
+    if block.flow and not core.stop:
+        if not branches.predict(core, block, target):
+            core.mispredicts += 1
+            cycle, used = done + core.mispredict_cycles, 0
+            _stall(micro, Cause.BRANCH, max(cycle - retired, 0))
+            retired = max(retired, cycle)
+        elif target != block.end:
+            resume = (
+                core.last_taken + 1 if block.buffered else max(cycle + 1, core.last_taken + core.taken_cycles)
+            )
+            if resume > cycle:
+                cycle, used = resume, 0
+            core.last_taken = cycle
+        if target != block.end:
+            branches.follow(core, block, target, retired)
+    if retired > core.deadline:
+        _fail(core, Stop.LIMIT, micro, 0)
     core.cycle, core.used, core.retired, core.sequence, core.turn = cycle, used, retired, sequence, turn
 
 
-def run_in_order(core: Any, trace: int, end: int) -> None:
+@inline
+def in_order(core: Any, block: Any, entry: int) -> None:
     """`cycle` is the first in which nothing has issued; if `pairable`, the one before has room for more."""
     cycle, pairable, sequence, micros = core.cycle, core.pairable, core.sequence, core.micros
-    while trace < end:
-        words = words_at(trace)
-        block = block_at(core.blocks, words[BLOCK_WORD])
-        block.executed += 1
-        core.sequence = sequence
-        fetched = _fetch(core, block, cycle)
-        if fetched > cycle:
-            _stall(micro_at(micros, block.first), Cause.FETCH, fetched - cycle)
-            cycle, pairable = fetched, 0
-        for index in range(block.first, block.last):
-            micro = micro_at(micros, index)
-            ready = max(cycle - (pairable & micro.second), _operands_ready(core, micro))
-            pipe = micro.pipe & 7
-            # Units that come in pairs are never the limit: two slots cannot ask more of them.
-            free = core.pipe_free[pipe] if micro.pipe == micro.other_pipe else 0
-            issue = max(ready, free)
-            start, extra, cause = issue, 0, Cause.PIPE if free > ready else Cause.DEPENDENCY
-            if micro.role >= Role.DIVIDE:
-                extra = _divide_cycles(micro, words)
+    words = words_at(entry)
+    block.executed += 1
+    core.sequence = sequence
+    fetched = _fetch(core, block, cycle)
+    if fetched > cycle:
+        _stall(micro_at(micros, block.first), Cause.FETCH, fetched - cycle)
+        cycle, pairable = fetched, 0
+    for index in range(block.first, block.last):
+        micro = micro_at(micros, index)
+        ready = max(cycle - (pairable & micro.second), _operands_ready(core, micro))
+        pipe = micro.pipe & 7
+        # Units that come in pairs are never the limit: two slots cannot ask more of them.
+        free = core.pipe_free[pipe] if micro.pipe == micro.other_pipe else 0
+        issue = max(ready, free)
+        start, extra, cause = issue, 0, Cause.PIPE if free > ready else Cause.DEPENDENCY
+        if micro.role >= Role.DIVIDE:
+            extra = _divide_cycles(micro, words)
+            start += extra
+        elif micro.role:
+            address = _address(core, micro, words)
+            if address >= 0:
+                sequence += 1
+                core.sequence = sequence
+                extra = _splits(micro, address)
+                if micro.role == Role.STORE:
+                    issue = max(issue, _data_ready(core, micro) - 1)
+                    core.drained = max(core.drained, issue * TICKS) + core.drain_ticks
+                    core.cause = Cause.STORE
+                    accepted = max(issue, (core.drained - core.store_buffer_ticks) // TICKS)
+                    accepted = _store(core, micro, address, accepted, accepted)
+                    start = accepted
+                else:
+                    issue = max(issue, _stores_ready(core, micro, address))
+                    core.accepted = issue
+                    start = _load(core, micro, address, issue)
+                    accepted = core.accepted
+                    if start > accepted and micro.role == Role.LOAD and start >= core.miss_ready:
+                        core.miss_ready, core.miss_cause, core.miss_span = start, core.cause, micro.span
+                if accepted > issue:
+                    span_at(core.spans, micro.span).stall_cycles += accepted - issue
+                    _stall(micro, core.cause, accepted - max(issue, cycle))
+                    cycle, issue = cycle + accepted - max(issue, cycle), accepted
                 start += extra
-            elif micro.role:
-                address = _address(core, micro, words)
-                if address >= 0:
-                    sequence += 1
-                    core.sequence = sequence
-                    extra = _splits(micro, address)
-                    if micro.role == Role.STORE:
-                        issue = max(issue, _data_ready(core, micro) - 1)
-                        core.drained = max(core.drained, issue * TICKS) + core.drain_ticks
-                        core.cause = Cause.STORE
-                        accepted = max(issue, (core.drained - core.store_buffer_ticks) // TICKS)
-                        accepted = _store(core, micro, address, accepted, accepted)
-                        start = accepted
-                    else:
-                        issue = max(issue, _stores_ready(core, micro, address))
-                        core.accepted = issue
-                        start = _load(core, micro, address, issue)
-                        accepted = core.accepted
-                        if start > accepted and micro.role == Role.LOAD and start >= core.miss_ready:
-                            core.miss_ready, core.miss_cause, core.miss_span = start, core.cause, micro.span
-                    if accepted > issue:
-                        span_at(core.spans, micro.span).stall_cycles += accepted - issue
-                        _stall(micro, core.cause, accepted - max(issue, cycle))
-                        cycle, issue = cycle + accepted - max(issue, cycle), accepted
-                    start += extra
-            _write_results(core, micro, start)
-            if micro.role and start > issue + extra:
-                _keep_address_early(core, micro, issue)
-            core.pipe_free[pipe] = issue + micro.busy + extra
+        _write_results(core, micro, start)
+        if micro.role and start > issue + extra:
+            _keep_address_early(core, micro, issue)
+        core.pipe_free[pipe] = issue + micro.busy + extra
 
-            if issue > cycle:
-                # A wait that a miss is still behind is that miss's.
-                if core.miss_ready > cycle and (issue >= core.miss_ready or issue - cycle > 8):
-                    cause = core.miss_cause
-                    span_at(core.spans, core.miss_span).stall_cycles += issue - cycle
-                micro.stalls[cause & 7] += issue - cycle
-            pairable = micro.first & (issue >= cycle) & (extra == 0)
-            following = max(cycle, issue + micro.slots + extra)
-            micro.cycles += following - cycle
-            cycle = following
+        if issue > cycle:
+            # A wait that a miss is still behind is that miss's.
+            if core.miss_ready > cycle and (issue >= core.miss_ready or issue - cycle > 8):
+                cause = core.miss_cause
+                span_at(core.spans, core.miss_span).stall_cycles += issue - cycle
+            micro.stalls[cause & 7] += issue - cycle
+        pairable = micro.first & (issue >= cycle) & (extra == 0)
+        following = max(cycle, issue + micro.slots + extra)
+        micro.cycles += following - cycle
+        cycle = following
 
-        trace += 4 * block.words
-        target = words_at(trace)[ADDRESS_WORD]
-        micro = micro_at(micros, block.last - 1)
-        if core.stop:
-            break
-        if block.flow:
-            bubble = 0
-            if not branches.predict(core, block, target):
-                core.mispredicts += 1
-                bubble, pairable = core.mispredict_cycles, 0
-            elif target != block.end:
-                bubble, pairable = max(core.last_taken + core.taken_cycles - cycle, 0), 0
-                core.last_taken = cycle + bubble
-            _stall(micro, Cause.BRANCH, bubble)
-            cycle += bubble
-            if target != block.end:
-                branches.follow(core, block, target, cycle)
-        if cycle > core.deadline:
-            _fail(core, Stop.LIMIT, micro, 0)
-            break
+    target = words[block.words + ADDRESS_WORD]
+    micro = micro_at(micros, block.last - 1)
+    if block.flow and not core.stop:
+        bubble = 0
+        if not branches.predict(core, block, target):
+            core.mispredicts += 1
+            bubble, pairable = core.mispredict_cycles, 0
+        elif target != block.end:
+            bubble, pairable = max(core.last_taken + core.taken_cycles - cycle, 0), 0
+            core.last_taken = cycle + bubble
+        _stall(micro, Cause.BRANCH, bubble)
+        cycle += bubble
+        if target != block.end:
+            branches.follow(core, block, target, cycle)
+    if cycle > core.deadline:
+        _fail(core, Stop.LIMIT, micro, 0)
     core.cycle, core.retired, core.pairable, core.sequence = cycle, cycle, pairable, sequence
 
 

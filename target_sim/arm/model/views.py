@@ -32,6 +32,11 @@ class External:
         raise NotImplementedError("only compiled code can make this call")
 
 
+def call_at(code: int, *arguments: Any) -> None:
+    """Calls the function at a host address."""
+    raise NotImplementedError("only compiled code can make this call")
+
+
 def _rows(dtype: Any) -> View:
     return View(as_ctypes_type(dtype))
 
