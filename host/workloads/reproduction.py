@@ -116,7 +116,7 @@ def _notes(claims: list[Claim]) -> Bullets:
     """Claims that rest on the same things share one note."""
     notes: dict[str, list[str]] = {}
     for claim in claims:
-        notes.setdefault(claim.note, []).append(claim.id)
+        notes.setdefault(claim.note, []).append(claim.id.partition(".")[2])
     footnotes = [f"{short.split()[1]} {basis.rstrip('.')}." for basis, short in _bases(claims).items()]
     return Bullets([*footnotes, *(f"{', '.join(ids)}: {text}" for text, ids in notes.items() if text)])
 

@@ -52,10 +52,10 @@ def _step(typing: Any, sums: Any, a: Any, i: Any, b: Any, j: Any) -> Any:
     """Adds the products of the pair at `a[i]` with each of the pairs from `b[j]` on."""
 
     def generate(context: Any, builder: Any, call: Any, args: Any) -> Any:
-        pair = builder.load(_pointer(context, builder, a, *args[1:3], _SUMS.element), align=2)
+        pair = builder.load(_pointer(context, builder, a, args[1], args[2], _SUMS.element), align=2)
         first = builder.insert_element(_SUMS(None), pair, _SUMS.element(0))
         copies = builder.bitcast(builder.shuffle_vector(first, first, _SUMS(None)), _PAIRS)
-        pairs = builder.load(_pointer(context, builder, b, *args[3:5], _PAIRS), align=2)
+        pairs = builder.load(_pointer(context, builder, b, args[3], args[4], _PAIRS), align=2)
         prototype = ir.FunctionType(_SUMS, [_PAIRS, _PAIRS])
         multiply = cgutils.get_or_insert_function(builder.module, prototype, f"llvm.x86.{_PMADDWD}")
         return builder.add(args[0], builder.call(multiply, [copies, pairs]))
@@ -68,7 +68,7 @@ def _add_to(typing: Any, out: Any, i: Any, high: Any, low: Any) -> Any:
     """Joins the sums for the two bytes, and adds them to the int64 totals from `out[i]` on."""
 
     def generate(context: Any, builder: Any, call: Any, args: Any) -> Any:
-        place = _pointer(context, builder, out, *args[:2], _TOTALS)
+        place = _pointer(context, builder, out, args[0], args[1], _TOTALS)
         upper, lower = (builder.sext(part, _TOTALS) for part in args[2:])
         joined = builder.add(builder.shl(upper, _TOTALS([8] * COLUMNS)), lower)
         builder.store(builder.add(builder.load(place, align=8), joined), place, align=8)

@@ -90,7 +90,7 @@ def tune(
         for _ in trials[:-1][:extra]:
             search.include(trials.pop(0)[0], search.pool)
     best, unseen = search.shortest(), None
-    note = "No unseen inputs could be derived from these. Give some with `confirm`."
+    note = "No unseen inputs could be derived from these. Give some with --confirm."
     for trial in trials:
         # Widths that only happened to suit the inputs so far get longer, and face a fresh set.
         if unseen:
@@ -117,7 +117,7 @@ def tune(
         allowed if len(allowed) <= len(CURVE_WIDTHS) else [bits for bits in CURVE_WIDTHS if bits in allowed]
     )
     uniform = {bits: search.score((bits,) * len(best)).sqnr_db for bits in curve}
-    confirmation = unseen and search.score(best, unseen)
+    confirmation = search.score(best, unseen) if unseen else None
     return Tuning(function, goal, search.choices(best), search.score(best), confirmation, uniform, notes)
 
 

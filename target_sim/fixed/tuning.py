@@ -196,8 +196,8 @@ class Tuning(Reportable):
         sections = [
             Section("Formats", [Table(columns, rows, left=(0, 1, 2))]),
             Section(
-                "SQNR with one word length for all",
-                [Table(["Bits", *map(str, self.uniform)], uniform), self.chart()],
+                "SQNR by word length",
+                [Table(["Bits for all", *map(str, self.uniform)], uniform), self.chart()],
             ),
         ]
         if full:

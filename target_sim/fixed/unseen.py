@@ -48,7 +48,7 @@ def derived_inputs(emulator: Emulator, seen: Recording) -> Iterator[tuple[Record
                 how = f"'{name}' {_describe(*variant)}"
                 yield (
                     other,
-                    f"Unseen inputs were derived from yours: {how}. Held-out data (`confirm`) is a better test.",
+                    f"Unseen inputs were derived from yours: {how}. Held-out data (--confirm) is a better test.",
                 )
                 break
 
