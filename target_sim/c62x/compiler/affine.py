@@ -84,7 +84,7 @@ class Affine:
     def form(self, value: Value) -> Polynomial:
         if isinstance(value, int):
             return {(): value} if value else {}
-        for node in walk([value], self.forms, _linear_operands):
+        for node in () if value in self.forms else walk([value], self.forms, _linear_operands):
             made: Polynomial = {(node,): 1}
             if _linear_operands(node):
                 a, b = map(self.form, node.args)

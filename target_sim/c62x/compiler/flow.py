@@ -45,6 +45,8 @@ class Loop:
         if isinstance(value, int):
             return False
         known = self._varying
+        if value in known:
+            return known[value]
         for node in walk([value], known):
             inputs = (known[arg] for arg in node.args if isinstance(arg, Node))
             known[node] = node.block in self.blocks if node.block else any(inputs)

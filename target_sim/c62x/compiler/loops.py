@@ -47,12 +47,20 @@ def optimise_loops(graph: Graph, opt: int) -> None:
 
 
 def _each_loop(graph: Graph, action: Callable[[Graph, Flow, Loop], bool]) -> None:
-    """Inner loops first. The action says whether it changed anything."""
+    """Inner loops first. The action says whether it changed anything.
+
+    Loops of one depth have no block in common, and none is dominated by a later one, so one `Flow` serves them.
+    """
     flow = _settle(graph)
-    for header in [loop.header for loop in reversed(flow.loops)]:
-        loop = flow.innermost.get(header)
-        if loop and loop.header is header and action(graph, flow, loop):
-            flow = _settle(graph)
+    depths = {loop.header: flow.depth[loop.header] for loop in flow.loops}
+    for depth in sorted(set(depths.values()), reverse=True):
+        changed = False
+        for loop in reversed(flow.loops):
+            if depths.get(loop.header) == depth and action(graph, flow, loop):
+                changed = True
+                graph.reorder()
+                graph.refresh()
+        flow = _settle(graph) if changed else flow
 
 
 def _settle(graph: Graph) -> Flow:
@@ -236,7 +244,8 @@ def _tune(graph: Graph, flow: Flow, loop: Loop) -> bool:
         Accesses.keep_in_register,
     ):
         action(Accesses(make, block, loop))
-        graph.refresh()
+        if any(node.forward is not None for node in block.code):
+            graph.refresh()
     facts = Facts(graph, flow, loop.preheader)
     if _is_counted(loop) and _is_simple(loop):
         close(graph, loop)

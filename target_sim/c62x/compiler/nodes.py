@@ -215,8 +215,10 @@ def walk(
         for child in stack[-1][1]:
             if isinstance(child, Node) and child not in seen and child not in done:
                 seen.add(child)
-                stack.append((child, iter(children(child))))
-                break
+                if below := children(child):
+                    stack.append((child, iter(below)))
+                    break
+                order.append(child)
         else:
             order.append(stack.pop()[0])
     return order[:-1]

@@ -1,6 +1,6 @@
 """Chooses how far to unroll an inner loop and which accesses to widen, by trying them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from math import ceil
 from typing import NamedTuple
@@ -21,9 +21,11 @@ from target_sim.c62x.compiler.replication import Replica, exits_of
 from target_sim.image import Note
 
 _FACTORS = (2, 3, 4, 8, 16)
-_REHEARSED_OPERATIONS = 80
+_REHEARSED_OPERATIONS = 64
 _DOUBT, _USUAL_MISS = 1.05, 1.25
 """Factors on an estimate: what it must beat a rehearsed loop by, and how far out it may well be."""
+_ALWAYS_TRIED_OPERATIONS = 28
+"""A small loop may miss its estimate by a whole cycle in two, so it needs rivals."""
 _MOST_OPERATIONS = 64
 """Beyond this the pipeliner is slow, and runs out of registers."""
 _USUAL_TRIPS, _USUAL_NESTED_TRIPS = 400, 64
@@ -89,11 +91,11 @@ class Unroller:
                     or (smallest - 2 / factor) * factor > 1.2 * _MOST_OPERATIONS
                 ):
                     break
-                if factor.bit_count() == 1 or self.trips.multiple % factor == 0:
+                fits = factor.bit_count() == 1 or self.trips.multiple % factor == 0
+                cheap = smallest * factor <= _ALWAYS_TRIED_OPERATIONS
+                if fits and (cheap or self.prospect(trials, factor) < min(trial.cycles for trial in trials)):
                     larger = self.variants(self.attempt(Plan(factor)))
                     trials += [trial for trial in larger if trial.estimate.operations <= _MOST_OPERATIONS]
-                    if factor >= 4 and min(map(self.prospect, larger)) > min(t.cycles for t in trials):
-                        break
         best = self.choose(trials)
         assert best.replica.header.notes
         best.replica.header.notes.advice += () if serial else self.advice(best, accesses)
@@ -127,11 +129,17 @@ class Unroller:
             proven.add(best.plan)
             trials[trials.index(best)] = best._replace(cycles=self.cycles(factor, bound, interval))
 
-    def prospect(self, trial: Trial) -> float:
-        """The cycles at best if a loop that already moves words were unrolled twice as far, for half the branches."""
-        bound = trial.estimate
-        doubled = bound._replace(needs=bound.needs + bound.needs - CONTROL, accesses=2 * bound.accesses)
-        return self.cycles(2 * trial.plan.factor, doubled, doubled.interval_cycles)
+    def prospect(self, trials: list[Trial], factor: int) -> float:
+        """The fewest cycles to be hoped for from a larger factor, going by the largest so far."""
+        last = trials[-1].plan.factor
+        scale, hopes = factor / last, []
+        for bound in (trial.estimate for trial in trials if trial.plan.factor == last):
+            needs = Counter({units: int(count * scale) for units, count in (bound.needs - CONTROL).items()})
+            # Until four elements are moved at once, the further ones may come in the same words.
+            accesses = needs[frozenset("D")] = int(bound.accesses * (scale if last >= 4 else 1))
+            larger = bound._replace(needs=needs + CONTROL, accesses=accesses)
+            hopes.append(self.cycles(factor, larger, larger.interval_cycles))
+        return min(hopes)
 
     def variants(self, basic: Trial) -> list[Trial]:
         trials = [basic]

@@ -21,7 +21,7 @@ _PATIENCE, _POLISH = 12, 2
 """Steps for each operation."""
 _CROWDED, _HOPELESS = 16, 36
 """Registers that are taken all the time, and registers that the partition expects to need."""
-_STEPS_AN_INTERVAL, _STEPS_A_LOOP = 3000, 8000
+_STEPS_AN_INTERVAL, _STEPS_A_LOOP = 1800, 6000
 """Effort is counted in steps, not seconds, so that the code never depends on the machine that compiles it."""
 
 
