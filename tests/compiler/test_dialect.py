@@ -64,7 +64,9 @@ def test_other_uses_of_the_word_long_need_no_width(build):
     assert build(text).call("f", 1 << 40, 1).result == (1 << 40) + 3
 
 
-@pytest.mark.parametrize("value", ["a * 1000000L", "(a + 0x8000L) >> 16", "1UL << a"])
+@pytest.mark.parametrize(
+    "value", ["a * 1000000L", "(a + 0x8000L) >> 16", "1UL << a", "sizeof(char[5 - (int)sizeof 1L])"]
+)
 def test_a_long_constant_needs_a_width_if_the_result_depends_on_it(build, value):
     harmless = "int most(int a) { return a > (int)0x7FFFFFF0L ? 1L : a & 0xFF00UL; }\n"
     assert build(harmless).call("most", 0x1234).result == 0x1200

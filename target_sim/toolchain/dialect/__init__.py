@@ -76,10 +76,15 @@ def _check_long_constants(path: Path, flags: list[str], source: Source) -> None:
         return _INFERRED.sub(b"", clang(path, [*flags, *plain], source.rewritten()).data)
 
     narrow = code(0)
-    if code(len(constants)) != narrow:
-        culprit = constants[
-            bisect_left(range(1, len(constants)), True, key=lambda count: code(count) != narrow)
-        ]
+
+    def matters(widened: int) -> bool:
+        try:
+            return code(widened) != narrow
+        except BuildError:  # Such as a failed static assertion.
+            return True
+
+    if matters(len(constants)):
+        culprit = constants[bisect_left(range(1, len(constants)), True, key=matters)]
         raise longs.width_needed(f"{culprit.text} is a 'long', which", culprit)
 
 
