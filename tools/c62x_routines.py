@@ -24,11 +24,13 @@ from tools.torture import Gcc
 FOLDER = Path(c_kernels.__file__).parent / "routines"
 SOURCES = sorted(FOLDER.glob("*.c"))
 
+Arguments = Callable[[int], list[Any]]
+
 
 class Routine(NamedTuple):
     function: str
     published_as: str
-    arguments: Callable[[int], list[Any]]
+    arguments: Arguments
     """For a size n."""
     terms: Callable[[int], dict[str, int]]
     """The variables of TI's formula, for that size."""
@@ -36,7 +38,7 @@ class Routine(NamedTuple):
     """Cycles an element are the slope from here to twice this. 0 where the work is fixed."""
 
 
-def _random(dtype, least, most):
+def _random(dtype: Any, least: int, most: int) -> Callable[[int], np.ndarray]:
     return lambda count: np.random.default_rng([count, most]).integers(
         least, most, count, dtype, endpoint=True
     )
@@ -57,27 +59,27 @@ s8, word, bit = _random(np.int8, -20, 20), _random(np.int32, -9, 9), _random(np.
 TAPS, SIDE = 32, 64
 
 
-def _vector(function, published_as, arguments):
+def _vector(function: str, published_as: str, arguments: Arguments) -> Routine:
     return Routine(
         function, published_as, arguments, lambda n: {"nx": n, "nr": n, "nh": n, "n": n, "cols": n, "rows": 1}
     )
 
 
-def _filter(function, published_as, arguments):
+def _filter(function: str, published_as: str, arguments: Arguments) -> Routine:
     return Routine(
         function, published_as, arguments, lambda n: {"nr": n, "nx": n, "nh": TAPS, "nk": TAPS}, 128
     )
 
 
-def _fir(n):
+def _fir(n: int) -> list[Any]:
     return [s16(n + TAPS - 1), other16(TAPS), s16(n), TAPS, n]
 
 
-def _threshold(n):
+def _threshold(n: int) -> list[Any]:
     return [u8(n), bit(n), n, 100]
 
 
-def _search(size):
+def _search(size: int) -> Arguments:
     return lambda n: [u8(size * size), u8(SIDE * SIDE), SIDE, n, 8, u32(1)]
 
 

@@ -36,7 +36,7 @@ def tidy(routine: Routine) -> None:
     final: dict[Node, Node] = {}
 
     def skip_empty(node: Node) -> Node:
-        passed = {}
+        passed: dict[Node, None] = {}
         while not node.ops and node.successors and node not in passed and node not in final:
             passed[node] = None
             node = node.successors[0]

@@ -20,7 +20,7 @@ _LARGE_BYTES = 12 << 10
 
 
 def _slots(routine: Routine) -> dict[Slot, None]:
-    found = {}
+    found: dict[Slot, None] = {}
     for op in routine.ops():
         slot = op.address.base if op.address else op.sources[0] if op.name == "ADDR" else None
         if isinstance(slot, Slot) and slot is not routine.incoming and slot is not routine.outgoing:
@@ -120,9 +120,9 @@ def build_frame(routine: Routine, reserved: set[Reg]) -> None:
             op.refresh()
             yield op
         elif op.name == "ADDR":
-            slot, extra = op.sources
-            assert isinstance(slot, Slot) and isinstance(extra, int) and isinstance(op.dest, Reg)
-            offset, base = offsets[slot] + extra, base_of(slot)
+            whole, extra = op.sources
+            assert isinstance(whole, Slot) and isinstance(extra, int) and isinstance(op.dest, Reg)
+            offset, base = offsets[whole] + extra, base_of(whole)
             if -16 <= offset < 16 or (op.dest.side == base.side and fits_offset(offset, 4)):
                 yield Op("ADD", (base, offset), op.dest, op.guard, op.location)
             else:

@@ -132,7 +132,7 @@ class _Chooser:
             crossing = next((pair for pair in far if op.shape.needs[side][1 << pair[0]]), None)
             copied = [reg for _, reg in far if not crossing or reg is not crossing[1]]
             if crossing and sum(reg is crossing[1] for _, reg in far) > 1:
-                crossing, copied = None, [crossing[1]]
+                copied, crossing = [crossing[1]], None
             need = op.shape.needs[side][1 << crossing[0] if crossing else 0]
         cycle = max([self.floor] + [self.ready.get(reg, 0) + (reg in copied) for reg in op.reads])
         while self.packets[cycle] + need & shapes.FULL:
@@ -196,9 +196,8 @@ class _Chooser:
             + (op.reads[:1] if op.address and op.sources else ())
         )
         operands = registers(op.address.base) + registers(op.address.offset) if op.address else op.sources
-        for reg in operands:
-            if isinstance(reg, Reg):
-                self.settle(reg, self.preferred(reg, side) if op.is_copy else side)
+        for reg in (operand for operand in operands if isinstance(operand, Reg)):
+            self.settle(reg, self.preferred(reg, side) if op.is_copy else side)
         for reg in anywhere:
             self.settle(reg, self.preferred(reg, side))
         near = {

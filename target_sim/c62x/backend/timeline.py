@@ -281,7 +281,7 @@ class Timeline:
         return start
 
     def fit(self, ops: Timed, start: int) -> list[tuple[Op, int, tuple[int, int], Guard | bool]]:
-        steps = []
+        steps: list[tuple[Op, int, tuple[int, int], Guard | bool]] = []
         used: dict[int, int] = {}
         reads: dict[int, list[Reg]] = {}
         overwritten: dict[Reg, int] = {}

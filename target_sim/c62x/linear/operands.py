@@ -1,6 +1,7 @@
 """The names in a procedure: symbolic and machine registers, and expressions."""
 
 import re
+from typing import Literal
 
 from target_sim.c62x import isa
 from target_sim.c62x.assembler import expressions
@@ -120,7 +121,9 @@ class Names:
     def address(self, text: str, size_bytes: int) -> Address:
         written = parse_address(text)
         base = self.register(written.base)
-        mode = "offset" if not written.modify else "post" if written.post else "pre"
+        mode: Literal["offset", "pre", "post"] = (
+            "offset" if not written.modify else "post" if written.post else "pre"
+        )
         if index := self.find(written.offset):
             if written.in_bytes and size_bytes > 1:
                 raise BuildError("an offset in a register counts elements", fix=f"Write [{written.offset}].")

@@ -171,7 +171,7 @@ class Procedure:
             return []
         if len(self.opener.operands) > len(ARGUMENT_REGISTERS):
             raise BuildError(f".cproc takes at most {len(ARGUMENT_REGISTERS)} arguments")
-        parameters = []
+        parameters: list[ir.Argument] = []
         for text, (machine, _) in zip(self.opener.operands, ARGUMENT_REGISTERS, strict=False):
             number = parse_register(text.rpartition(":")[2].strip())
             if number is not None and MACHINE[number] is not machine:

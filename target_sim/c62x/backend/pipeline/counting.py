@@ -1,7 +1,7 @@
 """How many times a loop of one block runs."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from target_sim.c62x import isa
 from target_sim.c62x.backend.code import Node, Op, Routine, add_constant, move
@@ -12,7 +12,8 @@ _COMPARISONS = ("CMPEQ", "CMPGT", "CMPGTU", "CMPLT", "CMPLTU")
 _MAX_STEP = 15
 
 
-class Trips(NamedTuple):
+@dataclass(frozen=True)
+class Trips:
     """The count itself, or a register that `setup` leaves holding `step` times the count."""
 
     count: int | Reg
@@ -115,10 +116,8 @@ class _Counter:
             return None
         below, above = self.register(low), self.register(high)
         goes_on = self.compute(("CMPLT" if strict else "CMPGT") + "U" * unsigned, below, above)
-        span = self.compute("SUB", above, below)
-        span = self.compute("SUB", span, 1) if strict else span
-        count = self.compute(
-            "ADD", self.compute("SHRU", span, size.bit_length() - 1) if size > 1 else span, 2
-        )
+        gap = self.compute("SUB", above, below)
+        gap = self.compute("SUB", gap, 1) if strict else gap
+        count = self.compute("ADD", self.compute("SHRU", gap, size.bit_length() - 1) if size > 1 else gap, 2)
         self.ops.append(move(1, count, self.location, Guard(goes_on, negated=strict)))
         return Trips(count, 1, tuple(self.ops))

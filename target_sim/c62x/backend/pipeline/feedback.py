@@ -179,9 +179,9 @@ def _remarks(routine: Routine, facts: Loop, plan: Plan, guarded: bool) -> Iterat
         yield _note(f"{text} runs in a slower copy of the loop.", facts)
     if guarded:
         least = plan.min_trips * facts.unroll
-        promise = f".trip {least}" if routine.source.linear else f"#pragma MUST_ITERATE({least})"
+        remedy = f".trip {least}" if routine.source.linear else f"#pragma MUST_ITERATE({least})"
         text = f"A trip count below {least} runs in a slower copy of the loop. If it is never that low, "
-        yield _note(f"{text}{promise} drops the copy and its test.", facts)
+        yield _note(f"{text}{remedy} drops the copy and its test.", facts)
 
 
 def report(routine: Routine, facts: Loop, body: Body, outcome: Outcome, guarded: bool) -> LoopFeedback:

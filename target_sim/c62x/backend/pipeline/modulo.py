@@ -162,7 +162,7 @@ class Scheduler:
 
     def _save(self) -> _State:
         lists = self.times[:], self.packets[:], self.needs[:], self.clashes[:], self.stalls[:]
-        return _State(*lists, self.pressure.save(), self.sharing and self.sharing.save())
+        return _State(*lists, self.pressure.save(), self.sharing.save() if self.sharing else None)
 
     def _restore(self, state: _State) -> None:
         self.times, self.packets, self.needs, self.clashes, self.stalls, pressure, sharing = state

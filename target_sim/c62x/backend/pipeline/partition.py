@@ -62,6 +62,12 @@ class Partition:
         self.needs = [op.shape.needs for op in ops]
         self._describe_sources(graph)
         self._describe_registers(graph)
+        self.used, self.penalty = 0, 0.0
+        self.registers, self.predicates = [0.0, 0.0], [0.0, 0.0]
+        self.wanted: list[int] = []
+        """How many operations read each copy, which goes by twice its value plus its side."""
+        self.demands: list[tuple[int, tuple[int, ...], float]] = []
+        """Each operation's need, the copies that it reads, and the harm that those do."""
 
     def _variables(self) -> dict[Hashable, int]:
         """One for all the registers and operations that have to be on one side."""
@@ -254,10 +260,7 @@ class Partition:
         for side, load, predicate_load in zip(self.side, self.load, self.predicate_load, strict=True):
             self.registers[side] += load
             self.predicates[side] += predicate_load
-        self.wanted = [0] * 2 * len(self.values)
-        """How many operations read each copy, which goes by twice its value plus its side."""
-        self.demands: list[tuple[int, tuple[int, ...], float]] = [(0, (), 0.0)] * len(self.ops)
-        """Each operation's need, the copies that it reads, and the harm that those do."""
+        self.wanted, self.demands = [0] * 2 * len(self.values), [(0, (), 0.0)] * len(self.ops)
         self._revise(range(len(self.ops)))
 
     def _cluster(self, free: set[int]) -> list[int]:

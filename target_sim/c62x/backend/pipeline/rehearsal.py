@@ -21,7 +21,7 @@ class Rehearsal(NamedTuple):
     def cycles(self) -> float | None:
         """For a trip, with the bank stalls to be expected; None if there is no pipeline."""
         plan = self.outcome.plan
-        return plan and plan.interval + plan.stalls
+        return plan.interval + plan.stalls if plan else None
 
     def outcome_for(self, body: Body, control: list[Op], reserved: set[Reg]) -> Outcome | None:
         """If that is the same loop but for the identity of its registers and operations."""

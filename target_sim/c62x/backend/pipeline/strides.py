@@ -78,7 +78,8 @@ def promised_places(tracker: Tracker, addresses: Mapping[Op, Place]) -> tuple[di
             others = terms(place.root)
             multiple = others.pop(reg, 0)
             walks[frozenset(others.items()), reg, stride][op] = multiple
-    places, promises = {}, {}
+    places = {}
+    promises: dict[tuple[Reg, int], int] = {}
     for walk, multiples in walks.items():
         _, reg, stride = walk
         unit = gcd(stride, *multiples.values())

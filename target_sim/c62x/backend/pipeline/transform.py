@@ -65,7 +65,7 @@ def _candidates(routine: Routine, opt: int) -> list["_Loop"]:
         if facts and facts.remainder:
             continue
         if obstacle := _obstacle(nest, opt):
-            nest.header.feedback = facts and feedback.refused(routine, facts, *obstacle)
+            nest.header.feedback = feedback.refused(routine, facts, *obstacle) if facts else None
         else:
             candidates.append((nest.header, flow.preheader(routine, nest, before)))
     if not candidates:
@@ -110,11 +110,13 @@ class _Loop:
         entry.places(self.preheader.ops)
         trips = count_trips(routine, node, entry, self.constants)
         if not trips:
-            node.feedback = facts and feedback.refused(routine, facts, feedback.UNCOUNTED, node.ops[-1])
+            node.feedback = (
+                feedback.refused(routine, facts, feedback.UNCOUNTED, node.ops[-1]) if facts else None
+            )
             return None
         body = extract(routine, node, entry, self.constants, live_in, live_out)
         if not body.ops:
-            node.feedback = facts and feedback.refused(routine, facts, feedback.EMPTY, None)
+            node.feedback = feedback.refused(routine, facts, feedback.EMPTY, None) if facts else None
             return None
         counter = Reg()
         control = [
@@ -137,7 +139,7 @@ class _Loop:
         outcome = facts.rehearsal.outcome_for(body, control, reserved) if facts and facts.rehearsal else None
         outcome = outcome or search(body, control, reserved, usual, least)
         if not (plan := outcome.plan):
-            node.feedback = facts and feedback.report(routine, facts, body, outcome, guarded=False)
+            node.feedback = feedback.report(routine, facts, body, outcome, guarded=False) if facts else None
             return
         expansion = Expansion(plan, new_label())
         known = trips.count if isinstance(trips.count, int) else None
@@ -151,7 +153,7 @@ class _Loop:
             raise routine.refusal(
                 f"the pipeline for the loop at {self.location} fails its check", "Build with opt=1."
             )
-        pipeline.feedback = facts and feedback.report(routine, facts, body, outcome, guarded)
+        pipeline.feedback = feedback.report(routine, facts, body, outcome, guarded) if facts else None
         if test:
             _keep_test(test[-1].reads[0], next(op for op in ops if op.kind == LOOP))
         if routine.mask_interrupts:
