@@ -21,9 +21,14 @@ def build(sources: Sequence[Path], board: Any, options: BuildOptions) -> Image:
 
         if is_elf(sources[0]):
             return load_elf(sources[0], "EM_ARM", IMAGE_BASE)
-        flags = ("--target=armv7a-none-eabihf", f"-mcpu={board.cpu}", "-mfpu=neon-vfpv4", "-marm")
+        flags: tuple[str, ...] = (
+            "--target=armv7a-none-eabihf",
+            f"-mcpu={board.cpu}",
+            "-mfpu=neon-vfpv4",
+            "-marm",
+        )
         flags += ("-munaligned-access", "-fomit-frame-pointer", "-fno-unwind-tables")
-        c_flags = ("-mthumb",) if options.thumb else ()
+        c_flags: tuple[str, ...] = ("-mthumb",) if options.thumb else ()
         if not options.fast_math:
             # NEON flushes denormals to zero, and this pass would move float arithmetic there regardless.
             c_flags += ("-fno-slp-vectorize",)

@@ -101,7 +101,8 @@ def combine(shares: Sequence[Share], tallies: Sequence[Tally]) -> tuple[int, dic
 def cluster_watts(board: ArmBoard, clock_hz: int, cores: int, waiting: float) -> float:
     """`waiting` is the share of their time for which the cores wait for memory."""
     power = board.power
-    volts = float(np.interp(clock_hz / 1e6, *zip(*power.volts, strict=True)))
+    steps_mhz, supplies = zip(*power.volts, strict=True)
+    volts = float(np.interp(clock_hz / 1e6, steps_mhz, supplies))
     switched_nf = power.idle_nf + cores * power.core_nf * (1 - waiting * (1 - power.stalled_fraction))
     return power.leakage_watts * volts**3 + switched_nf * clock_hz / 1e9 * volts**2
 

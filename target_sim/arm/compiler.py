@@ -140,7 +140,7 @@ class _Lowering(Lowering):
     builder: _Builder
 
     def __init__(self, b: _Builder, model: _Model) -> None:
-        replacements = {
+        replacements: dict[Any, Callable[..., Any]] = {
             max: lambda x, y: b.extreme(max, x, y),
             min: lambda x, y: b.extreme(min, x, y),
             abs: lambda x: b.extreme(max, x, b.arithmetic("sub", 0, x)),

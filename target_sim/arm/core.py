@@ -11,6 +11,7 @@ from board_models.arm import ArmBoard, Cache
 from target_sim.arm import native, records
 from target_sim.arm.blocks import Block
 from target_sim.arm.lowering import Lowering
+from target_sim.arm.model.views import core_at
 from target_sim.arm.records import Flow, Policy
 from target_sim.arm.tables import Growing, address_of, reserve
 from target_sim.engine import Span
@@ -19,7 +20,7 @@ HOT_TRIPS = 2_000_000
 """A block is translated once it has run so often. That takes about a million more trips to pay for itself."""
 _BETWEEN_CALLS_CYCLES = 100_000
 """Long enough for every miss and posted write of one call to end before the next."""
-_STATE = slice(*(records.CORE.fields[name][1] for name in ("cycle", "queue_sizes")))  # type: ignore[index]
+_STATE = slice(core_at.layout.cycle.offset, core_at.layout.queue_sizes.offset)
 _NO_WORDS = (records.ZERO_WORD, 0, records.ZERO_WORD)
 _EVENTS = ("l1_misses", "l2_misses", "tlb_misses", "dram_reads", "dram_writes", "mispredicts")
 

@@ -138,7 +138,7 @@ class Lowering:
             self._read(micro, address, -micro.timing.early_cycles)
             self._describe(micro, op, access, offset, size)
             shuffle = self._start("neon_shuffle")
-            data = [(number,) for number in numbers]
+            data: list[tuple[int, ...]] = [(number,) for number in numbers]
             if op.condition:
                 self._read(micro, flags_tested(op.condition) + ([] if access.store else data))
             before, after = [], []
@@ -211,7 +211,7 @@ class Lowering:
         reads = sorted(dict(sorted(micro.reads, key=lambda read: -read[1])).items())
         writes = [(alias, delay) for n, delay in dict(micro.writes).items() for alias in _aliases(n)]
         pipes = [self.pipes.index(name) for name in micro.timing.pipes] or [0]
-        row = _EMPTY | micro.fields
+        row: dict[str, Any] = _EMPTY | micro.fields
         row |= {"pipe": pipes[0], "other_pipe": pipes[-1], "busy": micro.busy, "slots": micro.slots}
         row |= {"first": micro.timing.pairs != "never", "second": micro.timing.pairs == "either"}
         row |= {

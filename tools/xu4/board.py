@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import target_sim as ts
+from board_models.arm import ArmBoard
 from target_sim.arm.cluster import cluster_watts
 from target_sim.boards import BoardLike, load_board
 from tools.xu4 import openssl
@@ -47,7 +48,7 @@ def measured(reference: Path, core: str) -> Figures:
 
 def megabytes_per_second(board: BoardLike, function: str, size_bytes: int = _STREAM_BYTES) -> float:
     buffers = np.zeros(size_bytes, np.uint8), np.zeros(size_bytes, np.uint8)
-    run = ts.build(_HERE / "streams.S", board=board).call(function, *buffers, size_bytes, warm=True)
+    run: Any = ts.build(_HERE / "streams.S", board=board).call(function, *buffers, size_bytes, warm=True)
     return size_bytes / run.seconds / 1e6
 
 
@@ -90,6 +91,7 @@ def aes_cbc(core: str, figures: Figures) -> Iterator[Result]:
 def power(core: str, figures: Figures) -> Iterator[Result]:
     """Only the formula: the workloads are not run, but taken never to wait for memory, or always to."""
     board = load_board(BOARDS[core])
+    assert isinstance(board, ArmBoard)
     for test, watts in figures.items():
         if match := re.fullmatch(r"(\w+) x(\d) at (\d+) MHz", test):
             cores, waiting = int(match[2]) * (match[1] != "idle"), float(match[1] == "bw_mem_rd")

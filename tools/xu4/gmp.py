@@ -45,7 +45,7 @@ def predict(routine: Routine, board: BoardLike) -> float:
     name = routine.symbol.removeprefix("mpn_")
     if name == "gcd_22":
         sources.append(assembly("mpn/arm/v6t2/gcd_11.asm", ""))
-    program = ts.build([*sources, Path(__file__).with_name("gmp_support.c")], board=board)
+    program: Any = ts.build([*sources, Path(__file__).with_name("gmp_support.c")], board=board)
     if name.startswith("gcd"):
         return _gcd(program, name)
     if name == "sec_tabselect":

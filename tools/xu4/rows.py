@@ -4,6 +4,8 @@ import csv
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 BOARDS = {"A15": "xu4-a15", "A7": "xu4-a7"}
 
 
@@ -68,7 +70,7 @@ def read_csv(path: Path) -> list[dict[str, str]]:
 def read_routines(reference: Path) -> list[Routine]:
     """Every third file of each suite, in order of name, is held out."""
     rows = [row for row in read_csv(reference / "xu4-routines.csv") if "not score" not in row["note"]]
-    routines = [Routine(**row | {"cycles": float(row["cycles"])}) for row in rows]
+    routines = msgspec.convert(rows, list[Routine], strict=False)
     held_out = set()
     for suite in {routine.suite for routine in routines}:
         held_out.update(sorted({routine.group for routine in routines if routine.suite == suite})[2::3])
