@@ -40,14 +40,7 @@ def build(sources: Sequence[Path], board: Board, options: BuildOptions) -> Image
         from target_sim.native.portability import long_notes
         from target_sim.toolchain.lld_build import build_with_lld
 
-        try:
-            image = build_with_lld(sources, options, recipe())
-        except BuildError as error:
-            if Path(error.file or "").name != "arm_neon.h":
-                raise
-            from target_sim.native.portability import neon_error
-
-            raise neon_error(sources) from None
+        image = build_with_lld(sources, options, recipe())
         return replace(image, notes=image.notes + (() if options.long_bits else long_notes(image, sources)))
 
     return cached([sources, architecture(), options], Image, make, code=["native"])

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from target_sim.errors import BuildError
 from target_sim.files import read_text
 from target_sim.image import Image, Note
 from target_sim.toolchain.libc import is_library
@@ -41,10 +40,3 @@ def long_notes(image: Image, sources: Sequence[Path]) -> tuple[Note, ...]:
                     None
                 )
     return tuple(notes)
-
-
-def neon_error(sources: Sequence[Path]) -> BuildError:
-    lines = ((path, n, line) for path in sources for n, line in enumerate(read_text(path).split("\n"), 1))
-    path, number = next(((path, n) for path, n, line in lines if "arm_neon.h" in line), (sources[0], None))
-    fix = "Put the NEON code under `#ifdef __ARM_NEON` with a plain-C twin under `#else`, or use xu4-a15."
-    return BuildError("NEON intrinsics cannot run on host", path, number, fix)

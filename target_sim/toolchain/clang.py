@@ -17,6 +17,7 @@ from target_sim.errors import BuildError
 from target_sim.files import read_text
 from target_sim.image import Note
 from target_sim.options import BuildOptions
+from target_sim.toolchain import gnu_syntax
 from target_sim.toolchain.cache import depend
 
 TIMEOUT_SECONDS = 120
@@ -59,6 +60,9 @@ def user_flags(options: BuildOptions, headers: str) -> list[str]:
         "-fkeep-persistent-storage-variables",
         "-Wno-invalid-source-encoding",
         "-Wno-error=implicit-int",  # C89, which older TI projects are written in
+        "-fno-builtin-index",  # a usual name for a global
+        # There is one thread. On host, thread-local storage would be the Python process's own.
+        *("-D_Thread_local=", "-D__thread="),
         *EXACT_FLAGS,
         *floats,
         *(f"-D{name}={value}" for name, value in options.defines.items()),
@@ -95,12 +99,16 @@ def assemble(source: Path, flags: Sequence[str]) -> Output:
     text = read_text(source)
     folders = [source.parent, *_search_path(flags)]
     _depend_on_assembler_includes(text, folders)
-    flags = [*flags, f"-I{source.parent}", "-c"]
+    flags = [*flags, f"-I{source.parent}"]
     if source.suffix == ".S":
-        return clang(source, flags)
-    # The assembler rejects a BOM, so it gets the decoded text, marked with the file's name.
-    marked = f"# 1 {json.dumps(str(source), ensure_ascii=False)}\n{text}\n"
-    return clang(source, [*flags, "-x", "assembler"], marked)
+        expanded = clang(source, [*flags, "-E"])
+        text, notes = expanded.data.decode(errors="replace"), expanded.notes
+    else:
+        gnu_syntax.refuse_preprocessor_lines(text, source)
+        text, notes = f"# 1 {json.dumps(str(source), ensure_ascii=False)}\n{text}\n", ()
+    flags += ["-g0"] * gnu_syntax.has_debug_info(text) + ["-mimplicit-it=always", "-x", "assembler", "-c"]
+    output = clang(source, flags, gnu_syntax.respell(text))
+    return Output(output.data, (*notes, *output.notes))
 
 
 def link(objects: Sequence[bytes], flags: Sequence[str], script: str | None = None) -> bytes:
@@ -130,13 +138,37 @@ def _run(arguments: list[str], source: Path | None = None, text: str | None = No
         raise BuildError(f"the compiler did not finish in {TIMEOUT_SECONDS} s", source) from None
     found: dict[str, list[Note]] = {"error": [], "warning": []}
     for file, line, level, message in _DIAGNOSTIC.findall(done.stderr):
-        found[level].append(Note(message, file or None, int(line) if line else None))
+        place = (file or None, int(line) if line else None)
+        found[level].append(
+            Note(message, *(_marked_place(text, int(line)) if file == "<stdin>" and text else place))
+        )
     if done.returncode == 0:
         return tuple(found["warning"])
     if arguments[0] == "ld.lld":
         raise _link_error(found["error"], done.stderr)
     first, *rest = found["error"] or [Note(f"the compiler failed: {done.stderr.strip()[:500]}")]
+    if first.file and Path(first.file).is_relative_to(zig_folder()):
+        raise _header_error(first, done.stderr, source)
     raise BuildError(first.text, first.file or source, first.line, "\n  ".join(map(str, rest[:4])))
+
+
+def _marked_place(text: str, line: int) -> tuple[str | None, int]:
+    """Where a line of preprocessed text came from."""
+    for distance, earlier in enumerate(reversed(text.split("\n")[: line - 1])):
+        if marker := re.match(r'# (\d+) "(.*)"', earlier):
+            return marker[2], int(marker[1]) + distance
+    return None, line
+
+
+def _header_error(error: Note, printed: str, source: Path | None) -> BuildError:
+    """An error in one of Clang's or musl's headers belongs to the user's line that includes it."""
+    chain = re.findall(r"^In file included from (.+):(\d+):$", printed.partition("error: ")[0], re.MULTILINE)
+    own = [(file, int(line)) for file, line in chain if not Path(file).is_relative_to(zig_folder())]
+    file, line = own[-1] if own else (source, None)
+    if Path(str(error.file)).name != "arm_neon.h":
+        return BuildError(f"{error.text}, in {Path(str(error.file)).name}:{error.line}", file, line)
+    fix = "Put the NEON code under `#ifdef __ARM_NEON` with a plain-C twin under `#else`, or use xu4-a15."
+    return BuildError("NEON intrinsics cannot run on host or on the DSPs", file, line, fix)
 
 
 def _link_error(errors: list[Note], printed: str) -> BuildError:

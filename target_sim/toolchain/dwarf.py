@@ -20,6 +20,7 @@ _ENCODINGS: dict[int, tuple[Kind, bool]] = {
     7: ("int", False),
     8: ("int", False),
 }
+_C_LANGUAGES = {0x01, 0x02, 0x0C, 0x1D, 0x2C}  # DW_LANG_C89, C, C99, C11 and C17
 _QUALIFIERS = {"DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_type"}
 _RECORDS: dict[str, Kind] = {"DW_TAG_structure_type": "struct", "DW_TAG_union_type": "union"}
 
@@ -115,10 +116,17 @@ class _Types:
         self._pointed_to: list[DIE] = []
 
     def signature(self, die: DIE, files: list[str]) -> Signature:
-        parameters = _children(die, "DW_TAG_formal_parameter")
+        is_c = _value(die.cu.get_top_DIE(), "DW_AT_language") in _C_LANGUAGES
+        old_style = is_c and not _value(die, "DW_AT_prototyped")
+        parameters = []
+        for child in _children(die, "DW_TAG_formal_parameter"):
+            type = self.of(child)
+            if old_style and type.kind == "float":  # without a prototype, a float travels as a double
+                type = replace(type, size_bytes=8, align_bytes=8)
+            parameters.append(Parameter(_text(child, "DW_AT_name"), type))
         return Signature(
             self.of(die),
-            tuple(Parameter(_text(child, "DW_AT_name"), self.of(child)) for child in parameters),
+            tuple(parameters),
             any(True for _ in _children(die, "DW_TAG_unspecified_parameters")),
             files[_value(die, "DW_AT_decl_file", 0)] if files else None,
             _value(die, "DW_AT_decl_line"),

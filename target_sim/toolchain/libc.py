@@ -35,6 +35,7 @@ _MUSL_FILES = {
     "stdlib/qsort.c": "__qsort_r qsort_r",
     "stdlib/qsort_nr.c": "qsort",
     "prng/rand.c": "srand",
+    "prng/random.c": "srandom",
     "prng/drand48.c": "erand48",
     "prng/lrand48.c": "nrand48",
     "fenv/fenv.c": "fegetround fetestexcept feclearexcept feraiseexcept",

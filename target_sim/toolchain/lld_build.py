@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from target_sim.errors import BuildError
 from target_sim.image import Image, Note
 from target_sim.options import BuildOptions
 from target_sim.toolchain import libc
@@ -80,7 +81,13 @@ def build_with_lld(sources: Sequence[Path], options: BuildOptions, recipe: Recip
             break
         added |= wanted
         objects += _in_parallel(compile_library, sorted(filter(None, wanted)))
-    return replace(read_elf(link([item.data for item in objects], recipe.link_flags)), notes=notes)
+    image = read_elf(link([item.data for item in objects], recipe.link_flags))
+    if any(section.name == ".init_array" for section in image.sections):
+        fix = "Remove the attribute, and make the function a set-up call."
+        raise BuildError(
+            "a constructor would never run, since there is no start-up code", sources[0], fix=fix
+        )
+    return replace(image, notes=notes)
 
 
 def _is_c(source: Path) -> bool:
