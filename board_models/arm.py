@@ -217,6 +217,8 @@ class ArmBoard(Board, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not 10**6 <= (self.clock_hz or 0) <= 10**10:
             raise ValueError("an ARM board needs a clock_hz from 1 MHz to 10 GHz")
+        if self.layout.pointer_bytes != 4:
+            raise ValueError("an ARM board has layout.pointer_bytes = 4")
         if "unknown" not in self.instructions:
             raise ValueError("instructions needs the class `unknown`, which stands in for any that it lacks")
         for name, timing in self.instructions.items():

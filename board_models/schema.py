@@ -59,7 +59,7 @@ class Board(Table, frozen=True, kw_only=True):
     clock_hz: Positive | None = None
     accuracy: str = ""
     """How far the model's times can be trusted, in a phrase that reports print beside the time."""
-    error_fraction: float = 0.0
+    error_fraction: Annotated[float, Meta(ge=0)] = 0.0
     """The model's mean absolute error, where it has been measured."""
     regions: dict[str, Region] = {}
     layout: Layout

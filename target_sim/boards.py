@@ -8,7 +8,7 @@ from typing import Any
 
 from board_models import BUILT_IN, SCHEMAS, Board
 from target_sim.errors import InputError, suggest
-from target_sim.files import convert_toml, read_toml
+from target_sim.files import convert_toml, read_toml, toml_line
 
 BoardLike = str | PathLike[str] | Board
 
@@ -43,14 +43,25 @@ _load_built_in = cache(_load)
 def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in children:
         raise InputError("the board extends itself", path)
-    table = {"name": path.stem} | read_toml(path)
+    table = {"name": path.stem} | _whole_numbers(read_toml(path))
     if (parent := table.pop("extends", None)) is None:
         return table
-    base = _read(_find(str(parent), path.parent), (*children, path.resolve()))
+    try:
+        parent_path = _find(str(parent), path.parent)
+    except InputError as error:
+        raise InputError(error.cause, path, toml_line(path, ["extends"]), error.fix) from None
+    base = _read(parent_path, (*children, path.resolve()))
     if path not in BUILT_IN.values():
         # What was measured of the parent says nothing about a board with other figures.
         table = {"accuracy": f"not validated: your own board, extending {base['name']}"} | table
     return _merge(base, table, path.name)
+
+
+def _whole_numbers(value: Any) -> Any:
+    """TOML reads `1.4e9` as a float, which a count of hertz or bytes would refuse."""
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _merge(base: dict[str, Any], own: dict[str, Any], file: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Faults and stray reads, explained by source line and by the array concerned."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from target_sim.engine import Call, Fault, Span
 from target_sim.errors import KernelError
@@ -25,6 +26,13 @@ def explain_fault(fault: Fault, call: Call, image: Image, warnings: Sequence[str
 
 def stray_read_note(pc: int, address: int, spans: Sequence[Span], image: Image) -> Note:
     return note_at(pc, f"reads {_position(address, 1, spans)}; allowed, but do not use the value", image)
+
+
+def ends_a_string(pc: int, address: int, spans: Sequence[Span], image: Image) -> bool:
+    """The library's string functions read the whole word that a string ends in, which is not the user's doing."""
+    place = image.lines.locate(pc)
+    in_library = place and is_library(place.file) and Path(place.file).name.startswith(("str", "stp"))
+    return bool(in_library and _owner(address - address % 4, spans))
 
 
 def note_at(pc: int | None, text: str, image: Image) -> Note:

@@ -36,6 +36,10 @@ class ArgumentError(Error):
     """A call does not match the function or the board."""
 
 
+class PlacementError(ArgumentError):
+    """`place` names what is not there, or asks for more room than a region has."""
+
+
 class KernelError(Error):
     """The kernel faulted or ran past its cycle limit."""
 

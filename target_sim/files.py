@@ -29,6 +29,8 @@ def read_bytes(path: PathName, max_bytes: int) -> bytes:
             raise InputError(f"the file is larger than the limit of {max_bytes >> 20} MiB", path)
         with Path(path).open("rb") as file:
             return file.read(size_bytes or max_bytes)  # a pipe has no size
+    except FileNotFoundError:
+        raise missing_file(Path(path)) from None
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}", path) from None
 

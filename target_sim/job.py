@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from target_sim.boards import BoardLike
 from target_sim.errors import ArgumentError, suggest
 from target_sim.files import PathName
-from target_sim.inputs.values import parse_value
+from target_sim.inputs.values import array_from_list, parse_value
 from target_sim.machine import MAX_CYCLES, Placement
 from target_sim.memory.arrays import dtype_of, element_of
 from target_sim.program import Program, build
@@ -71,6 +69,7 @@ class Job:
                 shared = {key: text for key, text in self.place.items() if key in ("stack", "heap")}
                 shared |= {i: self.place[name] for i, name in enumerate(own) if name in self.place}
                 call(function, *own.values(), place=shared, names=list(own), **common)
+            place = {key: text for key, text in place.items() if key not in known}
         return call(
             self.function,
             *values.values(),
@@ -114,12 +113,8 @@ class Job:
         if isinstance(given, str):
             return given if held and held.kind == "function" else parse_value(given, name, self.folder, dtype)
         if isinstance(given, list) and type and type.kind == "pointer" and dtype is not None:
-            array = np.array(given)
-            if array.dtype.kind in "biuf" and (
-                dtype.kind == "f" or np.array_equal(array, array.astype(dtype))
-            ):
-                return array.astype(dtype)
-        elif isinstance(given, list):
+            return array_from_list(given, dtype, name)
+        if isinstance(given, list):
             return [self._value(program, item, f"{name}[{i}]", held) for i, item in enumerate(given)]
         return copy.deepcopy(given)
 

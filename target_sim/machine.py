@@ -7,7 +7,7 @@ import numpy as np
 
 from target_sim.diagnosis import explain_fault
 from target_sim.engine import Argument, Call, Execution, Fault, Span
-from target_sim.errors import ArgumentError, suggest
+from target_sim.errors import ArgumentError, PlacementError, suggest
 from target_sim.image import Symbol
 from target_sim.memory.binding import Binding
 from target_sim.memory.buffers import Buffer, group, pointed_to
@@ -117,8 +117,8 @@ class Machine:
             active = self._load(binding, self._name_places(place, [label for label, _, _ in bound], binding))
         except ArgumentError as error:
             file, line = (signature.file, signature.line) if signature else (None, None)
-            raise ArgumentError(error.cause, file, line, error.fix) from None
-        arguments = [Argument(type, bytes(data)) for _, type, data in bound]
+            raise type(error)(error.cause, file, line, error.fix) from None
+        arguments = [Argument(ctype, bytes(data)) for _, ctype, data in bound]
         result_type = signature.result if signature else WORD
         spans, stack = self._layout.spans(active), self._layout.stack
         assert stack
@@ -183,7 +183,7 @@ class Machine:
             label = labels[int(key)] if positional else str(key)
             label = binding.aliases.get(label, label)
             if label not in known and not any(name.startswith(label + ".") for name in known):
-                raise ArgumentError(f"there is no array '{key}' to place", fix=suggest(label, known))
+                raise PlacementError(f"there is no array '{key}' to place", fix=suggest(label, known))
             named[label] = text
         return {label: parse_place(text, board) for label, text in named.items()} if board.clock_hz else {}
 

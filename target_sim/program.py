@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 import c_kernels
@@ -23,6 +24,7 @@ from target_sim.files import MAX_TEXT_BYTES, PathName, is_elf, missing_file, wri
 from target_sim.image import Image, Symbol
 from target_sim.machine import MAX_CYCLES, Machine, Placement
 from target_sim.options import BuildOptions
+from target_sim.profile.sources import SourceTexts
 from target_sim.run import Run
 from target_sim.signature import Signature
 
@@ -39,9 +41,13 @@ class Program:
     board: Board
     options: BuildOptions
     image: Image = field(repr=False)
+    texts: SourceTexts = field(init=False, repr=False)
     _idle: threading.local = field(default_factory=threading.local, repr=False)
     """Each thread's machine for independent calls."""
     _relinked: dict[frozenset[tuple[str, str]], "Program"] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        self.texts = SourceTexts(self.image.lines.files)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.sources, self.board, self.options, self.image)
@@ -110,6 +116,8 @@ class Program:
         self, place: Placement, function: str, names: Sequence[str] = ()
     ) -> tuple["Program", Placement]:
         """This program, relinked if `place` names globals, functions or sections; and the rest of `place`."""
+        if not isinstance(place, Mapping):
+            raise ArgumentError(f"place is {place!r}, not a dict", fix='Write place={"x": "sdram"}.')
         signature = self.image.signatures.get(function)
         arguments = {"stack", "heap", *names, *(p.name for p in (signature.parameters if signature else ()))}
         sections = {section.name for section in self.image.sections}
@@ -124,6 +132,10 @@ class Program:
             return self, rest
         key = frozenset(linked.items())
         if key not in self._relinked:
+            for file in self.texts.edited():
+                raise BuildError(
+                    "the file has changed since this program was built", file, fix="Build it again."
+                )
             options = replace(self.options, place=self.options.place | linked)
             self._relinked[key] = _build(self.sources, self.board, options)
         return self._relinked[key], rest
@@ -160,6 +172,8 @@ def build(
     """
     board = load_board(board)
     paths = source_paths(sources)
+    if not isinstance(defines or {}, Mapping):
+        raise BuildError(f"defines is {defines!r}, not a dict", fix='Write defines={"N": 4, "FAST": None}.')
     scripts = [path for path in paths if path.suffix.lower() == ".cmd"]
     scripts += source_paths(options.pop("linker_command", None) or ())
     if len(scripts) > 1:
@@ -170,7 +184,7 @@ def build(
     options |= {
         "opt": opt,
         "defines": {name: _define(name, value) for name, value in (defines or {}).items()},
-        "include_dirs": [str(path) for path in source_paths(include_dirs)],
+        "include_dirs": [str(path) for path in source_paths(include_dirs or ())],
         "linker_command": str(scripts[0]) if scripts else None,
     }
     paths = [path for path in paths if path not in scripts]
@@ -190,8 +204,11 @@ def _build(sources: tuple[Path, ...], board: Board, options: BuildOptions) -> Pr
 
 
 def source_paths(given: PathName | Iterable[PathName]) -> list[Path]:
-    names = [given] if isinstance(given, str | os.PathLike) else given
-    return list(dict.fromkeys(map(source_path, names)))
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    for name in names:
+        if not isinstance(name, str | os.PathLike) or "\0" in str(name):
+            raise BuildError(f"{name!r} is not a path")
+    return list(dict.fromkeys(source_path(cast(PathName, name)) for name in names))
 
 
 def source_path(name: PathName, folder: Path = Path()) -> Path:
@@ -216,6 +233,7 @@ def _check_options(options: dict[str, Any]) -> BuildOptions:
     for folder in options["include_dirs"]:
         if not Path(folder).is_dir():
             raise BuildError("no such include folder", folder)
+    options = {name: v.item() if isinstance(v, np.generic) else v for name, v in options.items()}
     try:
         return msgspec.convert(options, BuildOptions)
     except msgspec.ValidationError as error:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from board_models import Board
-from target_sim.diagnosis import note_at, stray_read_note
+from target_sim.diagnosis import ends_a_string, note_at, stray_read_note
 from target_sim.engine import Counters, Execution, Span
 from target_sim.files import PathName, write_file
 from target_sim.image import Note, Symbol
@@ -82,7 +82,8 @@ class Run(Reportable):
 
     @cached_property
     def profile(self) -> Profile | None:
-        return Profile(self.counters, self.program.image, self.entry) if self.counters else None
+        program = self.program
+        return Profile(self.counters, program.image, self.entry, program.texts) if self.counters else None
 
     @property
     def stalls(self) -> dict[str, int]:
@@ -113,7 +114,9 @@ class Run(Reportable):
         notes = [*image.notes, *map(Note, self._warnings)]
         if self.counters:
             strays = [
-                stray_read_note(pc, at, self._spans, image) for pc, at in self.counters.stray_reads.items()
+                stray_read_note(pc, at, self._spans, image)
+                for pc, at in self.counters.stray_reads.items()
+                if not ends_a_string(pc, at, self._spans, image)
             ]
             notes += {(note.file, note.line or note.text): note for note in reversed(strays)}.values()
             notes += [note_at(pc, text, image) for pc, text in self.counters.notes]

@@ -3,7 +3,7 @@
 import click
 
 from host.cli.main import EXIT_BUDGET_BROKEN
-from host.cli.options import emit, output_option, progress_bar, report_options
+from host.cli.options import emit, output_option, progress_bar, protect, report_options
 
 
 def _share(context: click.Context, option: click.Parameter, text: str) -> float:
@@ -41,6 +41,7 @@ def command(
     from target_sim.budgets.check import check
     from target_sim.files import write_file
 
+    protect(file, None if save_baseline else baseline)
     if only and save_baseline:
         raise click.UsageError("--save-baseline with --only would lose the other kernels' figures")
     with progress_bar("cycles") as progress:

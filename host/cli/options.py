@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 
-_INPUT_SUFFIXES = (".c", ".s", ".sa", ".asm", ".elf", ".toml")
+_OUTPUTS = "target-sim outputs"
+_INPUT_SUFFIXES = (".c", ".s", ".sa", ".asm", ".elf", ".toml", ".h", ".cmd", ".npy", ".wav")
 
 
 def pairs(
@@ -48,7 +49,18 @@ def _output(context: click.Context, option: click.Parameter, name: str | None) -
         raise click.BadParameter(f"{name} {cause}", context, option)
     if path.suffix.lower() in _INPUT_SUFFIXES and path.exists():
         raise click.BadParameter(f"writing {name} would destroy an input file", context, option)
+    outputs = context.meta.setdefault(_OUTPUTS, set())
+    if path.resolve() in outputs and not path.is_char_device():
+        raise click.BadParameter(f"{name} is given for two outputs", context, option)
+    outputs.add(path.resolve())
     return name
+
+
+def protect(*inputs: str | None) -> None:
+    """Refuses a command whose `output_option`s would replace one of these files."""
+    for name in filter(None, inputs):
+        if Path(name).resolve() in click.get_current_context().meta.get(_OUTPUTS, ()):
+            raise click.UsageError(f"writing {name} would destroy an input file")
 
 
 def output_option(*names: str, help: str) -> Callable[[Command], Command]:
@@ -137,6 +149,7 @@ def job_options(function: bool = True, board: bool = True) -> Callable[[Command]
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_job(**given: Any) -> Any:
+            from target_sim.inputs.values import file_named
             from target_sim.job import Job
 
             options = {name: given.pop(name) for name in _BUILD_NAMES if name in given}
@@ -154,6 +167,10 @@ def job_options(function: bool = True, board: bool = True) -> Callable[[Command]
                     for n in ("sources", "args", "place", "setup", "warm", "max_cycles")
                     if n in given
                 },
+            )
+            tables = (job.args, *(args for _, args in job.setup))
+            protect(
+                *map(str, job.sources), *(file_named(text) for table in tables for text in table.values())
             )
             return command(job=job, **given)
 

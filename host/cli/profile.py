@@ -1,6 +1,7 @@
 """`target-sim profile`."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -61,6 +62,8 @@ def command(
     arrays = {name: value for name, value in (values | fields).items() if isinstance(value, np.ndarray)}
     for name in save.keys() - arrays.keys():
         raise ArgumentError(f"there is no array '{name}' to save", fix=suggest(name, arrays))
+    for path in (path for path in save.values() if not Path(path).parent.is_dir()):
+        raise ArgumentError("the folder does not exist", path)
     with progress_bar("cycles") as progress:
         run = job.call(program, values, progress)
     for name, path in save.items():

@@ -75,8 +75,14 @@ def _check_kernel(
 
 
 def _run(job: Job, kernel: Kernel, progress: Callable[[int], None] | None) -> tuple[Run, dict[str, float]]:
+    with kernel.place.blamed("sources"):
+        program = job.build()
+    with kernel.place.blamed("function"):
+        program.function(job.function)
     if kernel.comparison is None:
-        run = job.run(progress)[0]
+        with kernel.place.blamed("args"):
+            values = job.values(program)
+        run = job.call(program, values, progress)
         return run, measure(run)
     from target_sim.fixed.jobs import compare_job
 

@@ -11,13 +11,15 @@ from msgspec import Meta, Struct
 from board_models import BUILT_IN, Board
 from target_sim.boards import load_board
 from target_sim.budgets.limits import Budget, BudgetError, PipelineBudget, Quantity, read_limits
-from target_sim.errors import Error, InputError, suggest
+from target_sim.errors import ArgumentError, Error, InputError, PlacementError, suggest
 from target_sim.files import PathName, convert_toml, missing_file, read_toml, toml_line
 from target_sim.inputs.quantities import parse_quantity
 from target_sim.inputs.values import file_named
 from target_sim.job import Job
 from target_sim.machine import MAX_CYCLES
 from target_sim.program import source_path
+
+_COMPARISON_KEYS = ("formats", "outputs", "scales")
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -44,7 +46,7 @@ class _Kernel(_Call, frozen=True, kw_only=True):
     warm: bool = False
     clock: Quantity | None = None
     cores: int | str | None = None
-    max_cycles: int = MAX_CYCLES
+    max_cycles: Annotated[float, Meta(ge=1, lt=2**62)] = MAX_CYCLES
     reference: str | _Reference | None = None
     formats: dict[str, str] = {}
     outputs: list[str] = []
@@ -89,6 +91,9 @@ class Place:
             yield
         except BudgetError as error:
             raise self.error(error.cause, error.fix, "budget", *error.key.split(".")) from None
+        except ArgumentError as error:  # its own place is the function's, but the slip is in this file
+            key = "place" if isinstance(error, PlacementError) else "args" if error.line else None
+            raise self.error(error.cause, error.fix, *(keys or filter(None, [key]))) from None
         except Error as error:
             if error.line:
                 raise
@@ -177,8 +182,8 @@ def _kernel(name: str, table: _Kernel, board: Board, place: Place) -> Kernel:
 
     with place.blamed():
         limits = read_limits(table.budget, [board])
-    if not reference and ("sqnr_db" in limits or table.formats):
-        key = "formats" if table.formats else "budget"
+    compared = [key for key in _COMPARISON_KEYS if getattr(table, key)] + ["budget"] * ("sqnr_db" in limits)
+    for key in () if reference else compared:
         raise place.error("accuracy needs a float kernel to compare with", 'Add reference = "its_name".', key)
     options = {key: getattr(table, key) for key in ("opt", "defines", "fast_math", "thumb", "long_bits")}
     options |= {"stack_bytes": quantity("stack_size", "byte"), "heap_bytes": quantity("heap_size", "byte")}
@@ -195,12 +200,12 @@ def _kernel(name: str, table: _Kernel, board: Board, place: Place) -> Kernel:
         options,
         settings,
         table.warm,
-        table.max_cycles,
+        int(table.max_cycles),
         folder,
     )
     comparison = None
     if reference:
-        comparison = {key: getattr(table, key) for key in ("formats", "outputs", "scales")}
+        comparison = {key: getattr(table, key) for key in _COMPARISON_KEYS}
         comparison["reference"] = reference.function
     return Kernel(
         name,

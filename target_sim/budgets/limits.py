@@ -19,7 +19,7 @@ Status = Literal["pass", "marginal", "fail"]
 
 class PipelineBudget(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     time: Quantity | None = None
-    frame_rate: Quantity | None = None
+    frame_rate: str | Annotated[float, Meta(gt=0)] | None = None
     cycles: Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0)] | None = None
     energy: Quantity | None = None
 

@@ -25,10 +25,12 @@ def parse_quantity(text: object, unit: Unit) -> float:
     if match[2].upper() == "KB" and match[2] != "kB":
         raise InputError(f"'{match[2]}' may mean 1000 or 1024 bytes", fix="Write kB or KiB.")
     try:
-        value = float(match[1]) * _registry().convert(1.0, _registry().get_name(match[2]), unit)
+        scale = _registry().convert(1.0, _registry().get_name(match[2]), unit)
     except (PintError, ValueError):
         raise InputError(f"'{match[2]}' is not a unit like the {unit}", fix=fix) from None
-    return float(f"{value:.12g}")  # without the binary noise of the conversion
+    if scale < 1 if unit in ("byte", "hertz") else scale >= 1e6:
+        raise InputError(f"'{match[2]}' has the wrong case: m is milli and M is mega", fix=fix)
+    return float(f"{float(match[1]) * scale:.12g}")  # without the binary noise of the conversion
 
 
 @cache

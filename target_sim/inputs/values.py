@@ -23,6 +23,7 @@ DTYPES = [f"{kind}{bits}" for bits in (8, 16, 32, 64) for kind in ("int", "uint"
     "float64",
     "bool",
 ]
+_WORDS = {"null": None, "none": None, "true": True, "false": False}
 _GENERATORS = ("zeros", "ones", "random")
 _TABLES = (".csv", ".tsv", ".txt")
 _VIDEOS = (".avi", ".mp4", ".mov", ".mkv", ".webm")
@@ -32,8 +33,8 @@ _FILE = re.compile(r"(.+?\.\w+)((?::[\w.]+)*)", re.DOTALL)
 def parse_value(text: str, name: str = "", folder: Path = Path(), dtype: np.dtype | None = None) -> Any:
     """`name` seeds `random`. Files are found from `folder`. `dtype` is for a CSV file, which states none."""
     text = text.strip()
-    if text.lower() in ("null", "none"):
-        return None
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     if text == "{}":
         return {}
     for read in (int, lambda digits: int(digits, 0), float):
@@ -47,6 +48,13 @@ def parse_value(text: str, name: str = "", folder: Path = Path(), dtype: np.dtyp
         )
         raise InputError(f"'{text}' is not a value for {name or 'an argument'}", fix=fix)
     return _read(folder / match[1], match[2].lower().split(":")[1:], dtype)
+
+
+def array_from_list(numbers: list[Any], dtype: np.dtype, name: str) -> np.ndarray:
+    with suppress(ValueError):
+        if (array := np.array(numbers)).dtype.kind in "biuf":
+            return _convert(array, dtype, None, f" of {name}")
+    raise InputError(f"{name} is not a list of numbers, or of equal rows of numbers")
 
 
 def file_named(text: str) -> str | None:
@@ -177,12 +185,12 @@ def _read_picture(path: Path, modifiers: list[str]) -> np.ndarray:
     return read_image(path, grey=colour != "rgb") if colour else read_pixels(path)
 
 
-def _convert(array: np.ndarray, dtype: np.dtype, path: Path) -> np.ndarray:
+def _convert(array: np.ndarray, dtype: np.dtype, path: Path | None, owner: str = "") -> np.ndarray:
     """A float may round to a narrower float. Nothing else may change."""
     with np.errstate(invalid="ignore", over="ignore"):
         converted = array.astype(dtype)
     changed = np.isfinite(array) != np.isfinite(converted) if dtype.kind == "f" else converted != array
     if changed.any():
         index = tuple(np.argwhere(changed)[0].tolist())
-        raise InputError(f"element {list(index)} is {array[index]}, which {dtype} cannot hold", path)
+        raise InputError(f"element {list(index)}{owner} is {array[index]}, which {dtype} cannot hold", path)
     return converted

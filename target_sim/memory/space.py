@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from board_models import Board, Region
 from target_sim.engine import Span
-from target_sim.errors import ArgumentError
+from target_sim.errors import PlacementError
 
 ALIGN_BYTES = 8
 _NULL_BYTES = 32
-"""Never free for a kernel to use, so that a write through a null pointer is caught where RAM starts at 0."""
+"""Never in use, so that a write through a null pointer is caught where RAM starts at 0."""
 
 
 class Place(NamedTuple):
@@ -25,7 +25,7 @@ def parse_place(text: object, board: Board, code: bool = False) -> Place:
     """`sdram` or `idram1+4`."""
     match = re.fullmatch(r"\s*(\w+)\s*(?:\+\s*(0x[0-9a-f]+|\d+)\s*)?", str(text).lower())
     if not match:
-        raise ArgumentError(
+        raise PlacementError(
             f"'{text}' is not a place", fix="Give a region, with an offset if you like: idram1+4."
         )
     names = {
@@ -34,7 +34,7 @@ def parse_place(text: object, board: Board, code: bool = False) -> Place:
     if match[1] not in names:
         use = "code" if code else "data"
         # The nearest name is no help here: for idram on the C6211 it is sdram.
-        raise ArgumentError(
+        raise PlacementError(
             f"{board.name} has no region '{match[1]}' for {use}",
             fix=f"Choose from: {', '.join(names.values())}.",
         )
@@ -79,7 +79,7 @@ class Space:
         for guard in (layout.guard_bytes,) if layout.paged else (layout.guard_bytes, 0):
             gaps = list(self._gaps(region, guard))
             for start, end in reversed(gaps) if at_top else gaps:
-                start = max(start, lowest, 1)  # nothing may lie at NULL
+                start = max(start, lowest, _NULL_BYTES)
                 first, last = start + (skew_bytes - start) % align, end - max(size_bytes, 1)
                 if first <= last:
                     address = last - (last - first) % align if at_top else first
@@ -97,10 +97,10 @@ class Space:
             (end - max(start, lowest) for start, end in self._gaps(region, 0) if end > lowest), default=0
         )
 
-    def refusal(self, name: str, size_bytes: int, places: Sequence[Place]) -> ArgumentError:
+    def refusal(self, name: str, size_bytes: int, places: Sequence[Place]) -> PlacementError:
         roomiest = max(places, key=self.largest_gap)
         free = self.largest_gap(roomiest) // ALIGN_BYTES * ALIGN_BYTES
-        return ArgumentError(
+        return PlacementError(
             f"{name} does not fit in {roomiest.region}: {size_bytes:,} bytes needed, {free:,} available, "
             f"{max(size_bytes - free, 1):,} over",
             fix="Place it in a larger region, move something else out, or work on it in tiles.",

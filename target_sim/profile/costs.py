@@ -9,7 +9,7 @@ from msgspec import Struct
 from target_sim.engine import Counters, Counts, Edge
 from target_sim.image import Image, Location, LoopFeedback, Symbol
 from target_sim.profile.flow import Cycle, find_loops
-from target_sim.profile.sources import loop_head, source_line
+from target_sim.profile.sources import SourceTexts
 from target_sim.toolchain.libc import is_library
 
 STALL_BOUND_SHARE = 0.3
@@ -69,8 +69,8 @@ class LoopCost(Cost, frozen=True, kw_only=True):
 class Profile:
     """Counters joined to an image. Each list is ordered by cycles, largest first."""
 
-    def __init__(self, counters: Counters, image: Image, entry: Symbol) -> None:
-        self.counters, self._image, self._entry = counters, image, entry
+    def __init__(self, counters: Counters, image: Image, entry: Symbol, texts: SourceTexts) -> None:
+        self.counters, self._image, self._entry, self._texts = counters, image, entry, texts
         edges = counters.edges.reshape(-1, 5)
         self.calls = edges[edges[:, 3] == Edge.CALL]
         self.owners = self._find_owners()
@@ -94,7 +94,7 @@ class Profile:
             hottest = max(members, key=self.counters.cycles.__getitem__)
             name = self.owners[self.owner_of[hottest]].name
             place = self.locations[hottest]
-            source = source_line(place) if place else ""
+            source = self._texts.line(place) if place else ""
             own = self._sum(np.array(members), place)
             costs.append(LineCost(function=name, source=source, library_cycles=called[place], **own))
         return sorted(costs, key=lambda cost: -cost.cycles)
@@ -160,7 +160,9 @@ class Profile:
         own_addresses = set(addresses[own].tolist())
         feedback = next((item for item in self._image.loops if item.address in own_addresses), None)
         location = (
-            Location(feedback.file, feedback.line) if feedback else loop_head(self.locations[loop.latch])
+            Location(feedback.file, feedback.line)
+            if feedback
+            else self._texts.loop_head(self.locations[loop.latch])
         )
         total = self._sum(loop.instructions, location)
         units = self._unit_shares(loop.instructions)

@@ -8,7 +8,6 @@ import numpy as np
 
 from target_sim.errors import short_path
 from target_sim.profile.costs import LineCost
-from target_sim.profile.sources import source_lines
 from target_sim.report.document import Block, Grid, Lane, Listing, Segment, SourceLine, Strips
 from target_sim.report.units import format_bytes, format_share, format_stalls
 from target_sim.run import Run
@@ -103,7 +102,7 @@ def listings(run: Run) -> Iterator[Listing]:
         assembly.setdefault((place.file, place.line), []).append(row)
     costs = {(cost.file, cost.line): cost for cost in run.lines[:MAX_LISTED_LINES] if cost.file}
     for file in dict.fromkeys(file for file, _ in costs if not is_library(file)):
-        text_lines = source_lines(file)
+        text_lines = run.program.texts.lines(file)
         ran = {line for name, line in costs if name == file and line}
         reach = CONTEXT_LINES if len(text_lines) > WHOLE_FILE_LINES else WHOLE_FILE_LINES
         near = {line + step for line in ran for step in range(-reach, reach + 1)}

@@ -172,3 +172,23 @@ def test_an_assertion_with_a_misspelt_or_no_limit_cannot_pass(wait):
     for limits in ({"cycle": 100}, {}, {"time": 1.0}, {"sqnr_db": 3}):
         with pytest.raises(ts.Error):
             ts.assert_budget(run, **limits)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('args = { x = [1] }\nbudget = { time = "50 Ms" }', "b.toml:6: budget time: 'Ms' has the wrong case"),
+        ("args = { x = [1] }\nbudget = { frame_rate = -1 }", "b.toml:6: .*frame_rate"),
+        ('args = { x = [1] }\noutputs = ["x"]', "b.toml:6: accuracy needs a float kernel"),
+        ('args = { x = [1] }\nplace = { xx = "sdram" }', "b.toml:6: there is no array 'xx'"),
+        ('args = { x = [1] }\nplace = { x = "sdrm" }', "b.toml:6: c6201 has no region"),
+        ("args = { x = 1 }\nmax_cycles = 1e9", "b.toml:5: x is 1"),
+        ("args = { x = [1, [2]] }", "b.toml:5: x is not a list of numbers"),
+        ("args = { x = [1.5] }", r"b.toml:5: element \[0\] of x is 1.5"),
+    ],
+)
+def test_a_slip_is_reported_at_its_line_of_the_budget_file(write, text, message):
+    write("f.c", "int f(int *x) { return *x; }")
+    head = '[[kernel]]\nsources = "f.c"\nfunction = "f"\nboard = "c6201"\n'
+    with pytest.raises(ts.InputError, match=message):
+        ts.check(write("b.toml", head + text))

@@ -80,6 +80,9 @@ def test_files_as_people_save_them(write, board):
         ("a.c", "int f(void)\n{ return x; }", r"a.c:2: use of undeclared identifier 'x'"),
         ("a.c", "int g(void);\nint f(void) { return g(); }", r"a.c:2: undefined symbol: g"),
         ("a.s", "f:\n  nop\n  frob r0\n", r"a.s:3: invalid instruction"),
+        ("a.s", "f:\n#ifdef FAST\n  nop\n#endif\n", r"a.s:2: a .s file does not go through the C prep"),
+        ("a.S", "/*\n*/\nf: add r0, r0, #UNDEFINED\n", r"a.S:3: "),
+        ("a.c", "volatile int g; __attribute__((constructor)) void c(void) { g = 1; }", "would never run"),
         ("a.cpp", "int f() { return 1; }", r"a.cpp: C\+\+ is not supported"),
         ("a.sa", "", "xu4-a15 cannot build this file"),
         ("a.elf", b"\x7fELF\x01\x01\x01" + bytes(20), "damaged or cut short"),
@@ -155,6 +158,8 @@ def test_a_board_file_extends_a_built_in_one(write):
         ('extends = "xu4-a7"\n[l2]\nway = 4', r"(?s)b.toml:3: unknown key 'way'.*'ways'"),
         ('extends = "xu4-a7"\nclock_hz = "fast"', r"b.toml:2: clock_hz: expected"),
         ('extends = "b.toml"', "extends itself"),
+        ('\nextends = "xu4-a8"', r"b.toml:2: 'xu4-a8' is neither"),
+        ('extends = "xu4-a7"\nclock_hz = 1.2e9\nlayout.pointer_bytes = 8', "pointer_bytes = 4"),
         ("clock_hz = 5", "no known `core`"),
         ('extends = "xu4-a7"\n[l2\n', r"b.toml:2: not valid TOML"),
     ],
@@ -162,3 +167,54 @@ def test_a_board_file_extends_a_built_in_one(write):
 def test_bad_board_files(write, text, message):
     with pytest.raises(ts.InputError, match=message):
         ts.load_board(write("b.toml", text))
+
+
+@pytest.mark.parametrize(
+    ("body", "result"),
+    [
+        ("/* 1 */ mov r0, r0, LSL 4 @ lsl 4", 112),
+        (".syntax divided\ncmp r0, #0\nsubnes r0, r0, #7\nmoveq r0, #5", 5),
+        ("push {r0}\ncmp r0, #0\nldrneb r1, [sp]\nldmnefd sp!, {r2}\nadd r0, r1, r2", 14),
+        (".func g\nadrl r1, word\nldr r0, [r1]\nbx lr\n.endfunc\nword: .word 9", 9),
+        ("blx g\n.thumb\n.thumb_func\ng: cmp r0, #3\naddgt r0, r0, #1", 8),
+        ('.file 1 "f.c"\n.loc 1 3 0 view -0\nadd r0, #1\n.loc 1 4 0 view .LVU1', 8),
+        (
+            '.file 1 "f.c"\n.loc 1 4 0 view .LVU1\nadd r0, #2\n.section .debug_info\n'
+            ".section .debug_loc\n.uleb128 .LVU1\n.text",
+            9,
+        ),
+    ],
+)
+def test_assembly_as_gnu_as_takes_it(write, body, result):
+    source = write("a.s", f"f: mov r3, lr\n{body}\nbx r3\n")
+    assert ts.build(source, board="xu4-a7").call("f", 7).result == result
+
+
+@pytest.mark.parametrize("board", ["host", "xu4-a7", "c6201"])
+def test_old_and_unusual_c(write, board):
+    text = "_Thread_local int index = 4;\ndouble f(x) float x; { return x + index++; }"
+    assert ts.build(write("a.c", text), board=board).call("f", 0.5).result == 4.5
+
+
+def test_a_string_at_the_end_of_its_array_is_no_stray_read(write):
+    source = write("a.c", "#include <string.h>\nint f(const char *s) { return strlen(s); }")
+    run = ts.build(source, board="xu4-a7").call("f", "hello")
+    assert (run.result, run.notes) == (5, [])
+
+
+def test_a_run_keeps_the_source_that_was_built(write):
+    source = write("a.c", "int g;\nint f(void) { return g + 1; }")
+    program = ts.build(source, board="c6201")
+    run = program.call("f")
+    write("a.c", "int g;\nint f(void) { return g + 2; }")
+    assert "g + 1" in run.lines[0].source
+    with pytest.raises(ts.BuildError, match="has changed since"):
+        program.call("f", place={"g": "sdram"})
+
+
+def test_keywords_of_the_wrong_kind():
+    for sources, options in ((None, {}), ("builtin:fir.c", {"defines": ["TAPS"]})):
+        with pytest.raises(ts.BuildError, match=r"not a (path|dict)"):
+            ts.build(sources, **options)
+    with pytest.raises(ts.ArgumentError, match="not a dict"):
+        ts.build("builtin:fir.c", "host", np.int64(2), include_dirs=None).call("fir", place="sdram")

@@ -87,3 +87,18 @@ def test_output_follows_a_link_and_keeps_permissions(cli, write, tmp_path):
     assert link.is_symlink()
     assert "c6201" in page.read_text()
     assert page.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_report_does_not_replace_an_input_or_another_report(cli, write, tmp_path):
+    source, taps = write("a.c", "int f(int *x, _Bool b) { return *x; }"), write("taps.csv", "1,2")
+    call = ["profile", source, "-f", "f", "-b", "host", "--arg", f"x={taps}", "--arg", "b=true"]
+    assert cli(*call)[0] == 0
+    assert "would destroy an input" in cli(*call, "--html", taps)[2]
+    assert "two outputs" in cli(*call, "--html", tmp_path / "o", "--callgrind", tmp_path / "o")[2]
+    assert taps.read_text() == "1,2"
+
+
+def test_an_array_of_a_set_up_call_can_be_placed(cli, write):
+    source = write("a.c", "int *kept; void init(int *t) { kept = t; } int f(void) { return *kept; }")
+    call = ["profile", source, "-f", "f", "-b", "c6201", "--setup", "init t=ones:int32:4", "--json"]
+    assert "memory" in json.loads(cli(*call, "--place", "t=sdram")[1])["stalls"]

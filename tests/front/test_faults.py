@@ -106,3 +106,9 @@ except KeyboardInterrupt:
             assert child.communicate(timeout=120)[0] == "stopped 0 1\n"
         finally:
             child.kill()
+
+
+def test_a_null_pointer_does_not_reach_an_array_where_ram_starts_at_zero(write):
+    program = ts.build(write("a.c", "void f(int *p, int *other) { p[3] = 1; }"), board="c6211")
+    with pytest.raises(ts.KernelError, match=r"a.c:1: .*write"):
+        program.call("f", None, np.zeros(8, np.int32))

@@ -78,7 +78,7 @@ def test_placement_on_the_c6201(write):
         ts.ArgumentError, match=r"x does not fit in idram1: 40,000 bytes needed, 32,768 .* 7,232 over"
     ):
         where([20_000, 4], {"x": "idram1"})
-    with pytest.raises(ts.ArgumentError, match=r"(?s)no region 'sdrom'.*'sdram'"):
+    with pytest.raises(ts.ArgumentError, match=r"(?s)no region 'sdrom'.*sdram"):
         where([4, 4], {"x": "sdrom"})
 
 
