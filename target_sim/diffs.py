@@ -24,6 +24,8 @@ class _Line(Struct):
     function: str
     source: str
     cycles: int
+    library_cycles: int = 0
+    in_library: bool = False
 
 
 class _Function(Struct):
@@ -60,7 +62,7 @@ class LineChange(Struct):
 
 def saved_run(run: Run | PathName) -> SavedRun:
     if not isinstance(run, Run):
-        return read_saved(run, SavedRun, SCHEMA, "a saved run")
+        return read_saved(str(run), SavedRun, SCHEMA, "a saved run")
     saved = msgspec.convert(run.to_dict(), SavedRun)
     for line in saved.lines:
         line.file = line.file and short_path(line.file)
@@ -86,13 +88,20 @@ class Diff(Reportable):
 
     @cached_property
     def lines(self) -> list[LineChange]:
-        """Largest change first. Lines are matched by their text, so an edit above one does not lose it."""
+        """Largest change first. Lines are matched by their text, so an edit above one does not lose it.
+
+        Time in the C library goes to the line that calls it.
+        """
         cycles: tuple[Counter[tuple], Counter[tuple]] = Counter(), Counter()
         places = {}
         for counter, run in zip(cycles, (self.before, self.after), strict=True):
-            for line in reversed(run.lines):
+            own = [line for line in run.lines if not line.in_library]
+            rest = (run.cycles or 0) - sum(line.cycles + line.library_cycles for line in own)
+            for line in reversed(
+                [*own, _Line(None, None, "C library", "", max(rest, 0))]
+            ):  # entered by a jump
                 key = PurePath(line.file or "").name, line.function, line.source or line.line
-                counter[key] += line.cycles
+                counter[key] += line.cycles + line.library_cycles
                 places[key] = line
         before, after = cycles
         changes = [

@@ -101,6 +101,8 @@ class Counters:
     """By span name."""
     notes: Sequence[tuple[int | None, str]] = ()
     """Things to tell the user, each with the instruction that it concerns, if any."""
+    branches: Mapping[int, int] = field(default_factory=dict)
+    """Where there are delay slots: an edge's source to the address of its branch."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,13 @@ def sweep(
     own = {
         name: fixed.pop(name) for name in ("board", "place", "setup", "warm", "max_cycles") if name in fixed
     }
+    if not callable(args) and not isinstance(args, Mapping):
+        raise ArgumentError("a sweep's args are a dict in call order, or a function that returns one")
+    calls = own.get("setup", ())
+    own["setup"] = [
+        (call, {}) if isinstance(call, str) else call
+        for call in ([calls] if isinstance(calls, str) else calls)
+    ]
     settings = {name: fixed.pop(name) for name in _SETTINGS if name in fixed}
     job = Job(source_paths(sources), function, options=fixed, settings=settings, **own)
     if callable(args):
@@ -65,7 +72,10 @@ def sweep_job(
     progress: Callable[[int], None] | None = None,
     make_args: Callable[[dict[str, Any]], Arguments] | None = None,
 ) -> Sweep:
-    axes = {name: [values] if isinstance(values, str) else list(values) for name, values in over.items()}
+    axes = {
+        name: list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+        for name, values in over.items()
+    }
     _check_axes(axes, job, any_name=make_args is not None)
     # Workers may start in another folder.
     options = {**job.options, "include_dirs": source_paths(job.options.get("include_dirs", ()))}
@@ -156,6 +166,8 @@ def _check_axes(axes: Mapping[str, Sequence[Any]], job: Job, any_name: bool) -> 
     count = math.prod(map(len, axes.values()))
     if not axes or not 0 < count <= MAX_POINTS:
         raise ArgumentError(f"a sweep has 1 to {MAX_POINTS:,} points, not {count if axes else 0:,}")
+    for value in (value for value in axes.get("warm", ()) if value not in (True, False)):
+        raise ArgumentError(f"warm is true or false, not {value!r}")
     used = {match[1] for match in _VARIABLE.finditer(repr([job.args, job.setup, job.options.get("defines")]))}
     for name in used - axes.keys():
         raise ArgumentError(f"{{{name}}} is not an axis of the sweep", fix=suggest(name, axes))

@@ -46,7 +46,9 @@ def command(
         raise click.UsageError("--save-baseline with --only would lose the other kernels' figures")
     with progress_bar("cycles") as progress:
         result = check(file, baseline, tolerance, only, progress)
-    if save_baseline:
+    if save_baseline and any(item.regressions for item in result.kernels):
+        click.echo(f"{save_baseline} was not written, since a kernel regressed", err=True)
+    elif save_baseline:
         result.save_baseline(save_baseline)
     if junit:
         write_file(junit, result.to_junit())

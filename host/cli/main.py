@@ -1,6 +1,7 @@
 """The entry point. Subcommands load only when they run, so that `--help` is quick."""
 
 import importlib
+import io
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -59,6 +60,8 @@ cli = click.version_option(package_name="target-sim")(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an 8-bit locale lacks the tables' rules
     try:
         status = cli.main(arguments, "target-sim", standalone_mode=False)
     except click.ClickException as error:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from target_sim.budgets.limits import Budget, Outcome, judge, measure, read_limits
 from target_sim.budgets.result import Item
@@ -21,8 +22,9 @@ def assert_budget(result: Any, **budget: Any) -> list[Outcome]:
     run = getattr(result, "fixed_run", result)
     if not isinstance(run, Run) or ("sqnr_db" in budget and run is result):
         raise ArgumentError("a budget takes the Run of a call, or for sqnr_db the result of compare")
+    numbers = {key: v.item() if isinstance(v, np.generic) else v for key, v in budget.items()}
     try:
-        limits = read_limits(msgspec.convert(budget, Budget), [run.board])
+        limits = read_limits(msgspec.convert(numbers, Budget), [run.board])
     except msgspec.ValidationError as error:
         raise ArgumentError(f"this is not a budget: {error}") from None
     if not limits:

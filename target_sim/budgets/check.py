@@ -7,7 +7,7 @@ from target_sim.budgets.file import Kernel, Pipeline, read_budgets
 from target_sim.budgets.limits import Outcome, judge, measure
 from target_sim.budgets.result import Check, Item
 from target_sim.diffs import Diff, saved_run
-from target_sim.errors import ArgumentError, short_path, suggest
+from target_sim.errors import ArgumentError, KernelError, short_path, suggest
 from target_sim.files import PathName
 from target_sim.job import Job
 from target_sim.run import Run
@@ -31,6 +31,7 @@ def check(
     if not 0 <= tolerance < 1:
         raise ArgumentError(f"the tolerance is a share from 0 to below 1, not {tolerance}")
     if only:
+        only = [only] if isinstance(only, str) else only
         names = [item.name for items in (kernels, pipelines) for item in items]
         for name in (name for name in only if name not in names):
             raise ArgumentError(f"there is no kernel or pipeline '{name}'", path, fix=suggest(name, names))
@@ -51,7 +52,12 @@ def _check_kernel(
     slowest: tuple[int, Run] | None = None
     for index, job in enumerate(kernel.jobs):
         with kernel.place.blamed():
-            run, measured = _run(job, kernel, progress)
+            try:
+                run, measured = _run(job, kernel, progress)
+            except KernelError as error:
+                which = f" with input {index + 1}" * (len(kernel.jobs) > 1)
+                cause = f"{error.cause}, while checking '{kernel.name}'{which}"
+                raise KernelError(cause, error.file, error.line, error.fix) from None
         for key, value in measured.items():
             figures[key] = (min if key == "sqnr_db" else max)(value, figures.get(key, value))
         if slowest is None or (run.seconds or 0) > (slowest[1].seconds or 0):

@@ -55,7 +55,8 @@ class Binding:
     """For an object passed twice, its second label to its first."""
     _seen: dict[int, Referent] = field(default_factory=dict)
     _pending: list[tuple[Referent, bytearray]] = field(default_factory=list)
-    _pointers: list[tuple[bytearray, int, Referent]] = field(default_factory=list)
+    _pointers: list[tuple[bytearray, int, Referent, int]] = field(default_factory=list)
+    """Where each goes, what it points into and at which byte."""
 
     def arguments(
         self, function: str, signature: Signature | None, values: Sequence[Any], names: Sequence[str]
@@ -89,8 +90,8 @@ class Binding:
             self._encode_pending()
 
     def link(self) -> None:
-        for data, at, referent in self._pointers:
-            data[at : at + self.pointer_bytes] = self._pointer(referent.address + self.base)
+        for data, at, referent, offset in self._pointers:
+            data[at : at + self.pointer_bytes] = self._pointer(referent.address + offset + self.base)
 
     def decode(self, data: bytes, type: CType, old: Any = None) -> Any:
         return decode(data, type, 0, self._read_pointer, old)
@@ -124,6 +125,10 @@ class Binding:
         assert type.target
         if value is None:
             return
+        if isinstance(value, Address) and value.anchor:
+            home, offset = value.anchor
+            self._pointers.append((out, at, self._refer(home.value, home.pointer_type, label), offset))
+            return
         if isinstance(value, Address):
             if value.origin not in (None, self.origin):
                 fix = "Calls are independent: use program.boot() to keep memory from one to the next."
@@ -137,7 +142,7 @@ class Binding:
                 raise ArgumentError(f"{label} must be the name of a function in the program", fix=fix)
             pointer = self.base + symbol.address + symbol.thumb
         else:
-            self._pointers.append((out, at, self._refer(value, type, label)))
+            self._pointers.append((out, at, self._refer(value, type, label), 0))
             return
         out[at : at + self.pointer_bytes] = self._pointer(pointer)
 
@@ -212,4 +217,9 @@ class Binding:
     def address(self, pointer: int) -> Address:
         result = Address(pointer)
         result.origin = self.origin
+        offsets = ((referent, pointer - self.base - referent.address) for referent in self.referents)
+        homes = [(referent, offset) for referent, offset in offsets if 0 <= offset <= referent.array.nbytes]
+        result.anchor = min(
+            homes, key=lambda home: (home[1] == home[0].array.nbytes, -home[0].array.nbytes), default=None
+        )
         return result

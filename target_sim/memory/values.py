@@ -2,13 +2,16 @@
 
 import struct
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from target_sim.errors import ArgumentError, suggest
 from target_sim.memory.arrays import dtype_of, element_of, is_fxp
 from target_sim.signature import CType, Field
+
+if TYPE_CHECKING:
+    from target_sim.memory.binding import Referent
 
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 
@@ -19,10 +22,12 @@ PointerReader = Callable[[int, CType, Any], Any]
 
 
 class Address(int):
-    """A pointer into target memory that is not one of the caller's arrays."""
+    """A pointer into target memory that cannot be given as one of the caller's arrays, or a view of one."""
 
     origin: object = None
     """The life of the machine that gave it, outside which it means nothing."""
+    anchor: "tuple[Referent, int] | None" = None
+    """If it lies in or just past something of the caller's: that, and the offset. It then moves along with it."""
 
     def __repr__(self) -> str:
         return f"Address({self:#x})"

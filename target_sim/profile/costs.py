@@ -37,6 +37,8 @@ class LineCost(Cost, frozen=True, kw_only=True):
     """The line's text."""
     library_cycles: int = 0
     """Spent in the C library's functions that the line calls, such as a DSP's floats. Not part of `cycles`."""
+    in_library: bool = False
+    """Whether the line belongs to one of those functions."""
 
 
 class FunctionCost(Cost, frozen=True, kw_only=True):
@@ -89,6 +91,7 @@ class Profile:
         called: Counter[Location | None] = Counter()
         for caller, _, cycles in self.library_calls:
             called[caller] += cycles
+        library = {f.name for f in self.functions if f.file and is_library(f.file)}
         costs = []
         for members in groups.values():
             hottest = max(members, key=self.counters.cycles.__getitem__)
@@ -96,7 +99,15 @@ class Profile:
             place = self.locations[hottest]
             source = self._texts.line(place) if place else ""
             own = self._sum(np.array(members), place)
-            costs.append(LineCost(function=name, source=source, library_cycles=called[place], **own))
+            costs.append(
+                LineCost(
+                    function=name,
+                    source=source,
+                    library_cycles=called[place],
+                    in_library=name in library,
+                    **own,
+                )
+            )
         return sorted(costs, key=lambda cost: -cost.cycles)
 
     @cached_property
@@ -105,7 +116,8 @@ class Profile:
         found = []
         callees = self.owner_indices(self.calls[:, 1]).tolist()
         for (source, target, _, _, cycles), callee in zip(self.calls.tolist(), callees, strict=True):
-            caller, home = self._image.lines.locate(source), self._image.lines.locate(target)
+            caller = self._image.lines.locate(self.counters.branches.get(source, source))
+            home = self._image.lines.locate(target)
             if caller and home and not is_library(caller.file) and is_library(home.file):
                 found.append((caller, self.owners[callee].name, cycles))
         return found

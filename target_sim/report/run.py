@@ -19,7 +19,6 @@ from target_sim.report.units import (
     shorten,
 )
 from target_sim.run import Run
-from target_sim.toolchain.libc import is_library
 
 _STARTS = {
     "cold": "cold start: caches and predictors are empty",
@@ -80,8 +79,7 @@ def assumptions(run: Run) -> list[str]:
 
 def lines_table(run: Run, rows: int) -> Table:
     """The user cannot change the C library's lines, so their time goes to the lines that call it."""
-    library = {f.name for f in run.functions if f.file and is_library(f.file)}
-    own = [line for line in run.lines if line.function not in library]
+    own = [line for line in run.lines if not line.in_library]
     cells: list[tuple[int, list[str]]] = []
     for line in own:
         row = [_place(line) or line.function, views.line_causes(line), shorten(line.source, 52)]

@@ -4,6 +4,7 @@ import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import target_sim as ts
@@ -107,5 +108,26 @@ def test_two_runs_side_by_side(cli, wait, tmp_path):
     program.call("wait", 1).save(tmp_path / "b.json")
     assert "2.00x as fast" in cli("diff", tmp_path / "a.json", tmp_path / "b.json")[1]
     changes = ts.diff(tmp_path / "a.json", program.call("wait", 1)).lines
-    assert [(line.line, line.change) for line in changes][0] == (6, -10)
+    assert (changes[0].line, changes[0].change) == (6, -10)
     assert "not a saved run" in cli("diff", wait, wait)[2]
+
+
+def test_a_diff_charges_the_library_to_the_line_that_calls_it(write):
+    text = """void f(const short *x, short *y, int n) {
+        for (int i = 0; i < n; i++) {
+            int s = 0;
+            for (int k = 0; k < 32; k++)
+                s += x[i + k] * x[k];
+            y[i] = s OPERATOR n;
+        }
+    }"""
+    source, arrays = write("a.c", text), (np.ones(64, np.int16), np.zeros(8, np.int16))
+    runs = [ts.build(source, "c6201", defines={"OPERATOR": sign}).call("f", *arrays, 8) for sign in "+/"]
+    changes = ts.diff(*runs).lines
+    assert (changes[0].function, changes[0].line) == ("f", 6)
+    assert sum(line.change for line in changes) == runs[1].cycles - runs[0].cycles
+
+
+def test_warm_is_true_or_false(wait):
+    with pytest.raises(ts.ArgumentError, match="not 'no'"):
+        ts.sweep(wait, "wait", {"n": 1}, {"warm": ["no", "yes"]}, board="c6201")

@@ -117,3 +117,14 @@ def test_caches_stay_warm(program):
     first, second = (machine.call("sum", frame, 2000) for _ in range(2))
     assert first.stalls["L2 miss"] > 0
     assert "L2 miss" not in second.stalls
+
+
+@pytest.mark.parametrize("board", ["host", "c6201"])
+def test_a_pointer_to_the_end_of_an_array_follows_it(write, board):
+    text = """struct ring { short *start, *end; };
+        void init(struct ring *r) { r->end = r->start + 4; }
+        int size(int *padding, struct ring *r) { return r->end - r->start; }"""
+    program = ts.build(write("a.c", text), board=board)
+    ring = {"start": np.zeros(4, np.int16), "end": None}
+    program.call("init", ring)
+    assert program.call("size", np.zeros(99, np.int32), ring).result == 4

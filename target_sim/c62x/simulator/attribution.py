@@ -23,7 +23,7 @@ class Attribution:
         self._code, self._lines, self._interrupt_cycles = code, image.lines, interrupt_cycles
         self._packet_count = 0
         self._instructions = np.zeros((0, 7), np.int64)
-        self._links = np.zeros((0, 2), np.int64)
+        self._links = np.zeros((0, 3), np.int64)
         self._op_addresses = np.zeros(0, np.int64)
 
     def counters(self, table: bytes, spans: Sequence[Span], notes: list[Any]) -> Counters:
@@ -36,7 +36,7 @@ class Attribution:
         op_addresses = self._op_addresses[ops[:, 0]]
         stalls = np.zeros((len(addresses), len(CAUSES)), np.int64)
         np.add.at(stalls, np.searchsorted(addresses, op_addresses), ops[:, 1 : 1 + len(CAUSES)])
-        sources, targets = self._links[edges[:, 0]].T
+        sources, targets, branches = self._links[edges[:, 0]].T
         vectors = np.searchsorted(addresses, targets[sources == _INTERRUPT])
         np.add.at(cycles, vectors, edges[sources == _INTERRUPT, 1] * self._interrupt_cycles)
         traffic: dict[str, Traffic] = {}
@@ -50,6 +50,7 @@ class Attribution:
             cycles=cycles + stalls.sum(axis=1),
             stalls=dict(zip(CAUSES, stalls.T, strict=True)),
             edges=_edge_rows(*(each[sources >= 0] for each in (sources, targets, edges))),
+            branches=dict(zip(sources.tolist(), branches.tolist(), strict=True)),
             units=dict(zip(UNITS, units, strict=False)),
             stray_reads=dict(zip(op_addresses[strays].tolist(), (ops[strays, -1] - 1).tolist(), strict=True)),
             traffic=traffic,
@@ -80,7 +81,12 @@ class Attribution:
             self._instructions = np.concatenate([self._instructions, np.array(rows, np.int64).reshape(-1, 7)])
             self._packet_count = len(code.packets)
         if links := code.links[len(self._links) :]:
-            self._links = np.concatenate([self._links, [(self._source(each), each.target) for each in links]])
+            self._links = np.concatenate(
+                [
+                    self._links,
+                    [(self._source(each), each.target, code.op_addresses[each.branch]) for each in links],
+                ]
+            )
 
     def _shares(self, number: int) -> list[tuple[int, ...]]:
         """Cycles after the first are the NOP's. In scheduled assembly the first belongs to the packet's first line;
