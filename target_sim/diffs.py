@@ -146,7 +146,10 @@ class Diff(Reportable):
         totals = [
             {"all": run.cycles or 0} | parts for run, parts in zip(sides.values(), by_cause, strict=True)
         ]
-        functions = [{function.name: function.cycles for function in run.functions} for run in sides.values()]
+        functions: list[dict[str, int]] = [Counter(), Counter()]
+        for cycles, run in zip(functions, sides.values(), strict=True):
+            for function in run.functions:
+                cycles[function.name] += function.cycles
         rows = 40 if full else 10
         sections = [
             Section("Cycles by cause", [Strips(lanes), _table("cause", *totals, rows=rows)]),

@@ -283,10 +283,12 @@ class Machine:
         return min(max(top - self._base - heap.address, 0), heap.size_bytes)
 
     def _global(self, name: str) -> tuple[Symbol, CType | None]:
-        symbol = self._image.find(name)
+        symbol = self._image.find(str(name))
         if symbol is None or symbol.kind == "absolute" or name in self._image.signatures:
             names = self._image.variables or [s.name for s in self._image.symbols if s.kind == "object"]
-            raise ArgumentError(f"the program has no global '{name}'", fix=suggest(name, names))
+            raise ArgumentError(f"the program has no global '{name}'", fix=suggest(str(name), names))
+        if symbol.local and len({s.address for s in self._image.symbols if s.name == symbol.name}) > 1:
+            raise ArgumentError(f"several files have a static '{name}'", fix="Rename the one that you mean.")
         return symbol, self._image.variables.get(name)
 
     def _extent(self, symbol: Symbol) -> int:

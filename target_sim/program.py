@@ -208,7 +208,7 @@ def source_paths(given: PathName | Iterable[PathName]) -> list[Path]:
     for name in names:
         if not isinstance(name, str | os.PathLike) or "\0" in str(name):
             raise BuildError(f"{name!r} is not a path")
-    return list(dict.fromkeys(source_path(cast(PathName, name)) for name in names))
+    return list(dict.fromkeys(map(source_path, names)))
 
 
 def source_path(name: PathName, folder: Path = Path()) -> Path:

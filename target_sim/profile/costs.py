@@ -130,10 +130,11 @@ class Profile:
         starts = np.isin(edges[:, 1], [owner.address for owner in self.owners])
         enters = is_call | ((edges[:, 3] == Edge.JUMP) & starts & (callers != callees))  # or a tail call
         outermost = self.owner_indices(np.array([self._entry.address]))[0]
+        namesakes = Counter(owner.name for owner in self.owners)  # statics in several files
         costs = []
         for index in np.unique(self.owner_of).tolist():
             members, name = np.flatnonzero(self.owner_of == index), self.owners[index].name
-            signature = self._image.signatures.get(name)
+            signature = self._image.signatures.get(name) if namesakes[name] == 1 else None
             declared = Location(signature.file, signature.line or 0) if signature and signature.file else None
             own = self._sum(members, declared or self.locations[members[0]])
             called = int(edges[is_call & (callers == index) & (callees != index), 4].sum())

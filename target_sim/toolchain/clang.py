@@ -28,6 +28,8 @@ EXACT_FLAGS = ("-fsigned-char", "-fno-short-enums", "-fno-math-errno", "-fno-sta
 _HOST_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
 """Clang reads these, and they would put this machine's headers and flags into a target's build."""
 _DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):(?:\d+:)? |\S+: )?(?:fatal )?(error|warning): (.*)$", re.MULTILINE)
+_LINE_MARKER, _OCTAL = re.compile(rb'^# \d+ ".*', re.MULTILINE), re.compile(rb"\\([23][0-7]{2})")
+"""The preprocessor escapes a file name's non-ASCII bytes, and the assembler does not undo that."""
 _ASSEMBLER_INCLUDE = re.compile(r'^[^@\n]*\.(include|incbin)\s+"([^"]+)"', re.MULTILINE | re.IGNORECASE)
 
 
@@ -94,21 +96,30 @@ def clang(source: Path, flags: Sequence[str], text: str | None = None) -> Output
         return Output(output.read_bytes(), notes)
 
 
-def assemble(source: Path, flags: Sequence[str]) -> Output:
-    """An object file from GNU-style assembly; a `.S` file goes through the C preprocessor."""
+def assemble(source: Path, flags: Sequence[str], functions: Sequence[str] = ()) -> Output:
+    """An object file from GNU-style assembly; a `.S` file goes through the C preprocessor.
+
+    `functions` are marked as such, without which the linker cannot switch between ARM and Thumb to call them.
+    """
     text = read_text(source)
     folders = [source.parent, *_search_path(flags)]
     _depend_on_assembler_includes(text, folders)
     flags = [*flags, f"-I{source.parent}"]
     if source.suffix == ".S":
         expanded = clang(source, [*flags, "-E"])
-        text, notes = expanded.data.decode(errors="replace"), expanded.notes
+        unescaped = _LINE_MARKER.sub(lambda marker: _OCTAL.sub(_octal_byte, marker[0]), expanded.data)
+        text, notes = unescaped.decode(errors="replace"), expanded.notes
     else:
         gnu_syntax.refuse_preprocessor_lines(text, source)
         text, notes = f"# 1 {json.dumps(str(source), ensure_ascii=False)}\n{text}\n", ()
     flags += ["-g0"] * gnu_syntax.has_debug_info(text) + ["-mimplicit-it=always", "-x", "assembler", "-c"]
-    output = clang(source, flags, gnu_syntax.respell(text))
+    types = "".join(f".type {name}, %function\n" for name in functions)
+    output = clang(source, flags, types + gnu_syntax.respell(text))
     return Output(output.data, (*notes, *output.notes))
+
+
+def _octal_byte(escape: re.Match[bytes]) -> bytes:
+    return bytes([int(escape[1], 8)])
 
 
 def link(objects: Sequence[bytes], flags: Sequence[str], script: str | None = None) -> bytes:

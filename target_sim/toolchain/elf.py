@@ -21,6 +21,7 @@ MAX_SECTION_BYTES = 2 << 30
 MACHINES = {"EM_ARM": "32-bit ARM", "EM_TI_C6000": "TMS320C6000"}
 
 _ARM_ABS32, _ARM_GLOB_DAT, _ARM_JUMP_SLOT, _ARM_RELATIVE = 2, 21, 22, 23
+_ARM_BRANCHES = {10, 28, 29, 30, 51}  # THM_CALL, CALL, JUMP24, THM_JUMP24 and THM_JUMP19
 
 
 def load_elf(path: Path, machine: str, base: int = 0) -> Image:
@@ -53,6 +54,18 @@ def object_symbols(data: bytes) -> tuple[list[str], list[str]]:
         [s.name for s in shared if s["st_shndx"] != "SHN_UNDEF"],
         [s.name for s in shared if s["st_shndx"] == "SHN_UNDEF"],
     )
+
+
+def arm_callees(data: bytes) -> set[str]:
+    """The names that an ARM object file branches to."""
+    elf = ELFFile(io.BytesIO(data))
+    return {
+        _symbol_table(elf).get_symbol(relocation["r_info_sym"]).name
+        for table in elf.iter_sections("SHT_REL")
+        if table.name.startswith(".rel.text")
+        for relocation in table.iter_relocations()
+        if relocation["r_info_type"] in _ARM_BRANCHES
+    } - {""}
 
 
 def _check_header(elf: ELFFile, machine: str) -> None:

@@ -17,7 +17,7 @@ from target_sim.toolchain import libc
 from target_sim.toolchain.cache import cached
 from target_sim.toolchain.clang import Output, assemble, clang, dialect_flags, link, user_flags
 from target_sim.toolchain.dialect import translate
-from target_sim.toolchain.elf import object_symbols, read_elf
+from target_sim.toolchain.elf import arm_callees, object_symbols, read_elf
 
 _LONG_BITS = "-D__TS_LONG_BITS__="
 
@@ -48,12 +48,12 @@ def user_file_flags(source: Path, options: BuildOptions, recipe: Recipe) -> list
     return [*flags, f"{_LONG_BITS}{options.long_bits}"] if options.long_bits else flags
 
 
-def compile_source(source: Path, flags: list[str]) -> Output:
+def compile_source(source: Path, flags: list[str], functions: Sequence[str] = ()) -> Output:
     """An object file from C, LLVM IR or assembly; or IR text from C, if `flags` ask for it."""
     if source.suffix == ".ll":
         return clang(source, [*flags, "-x", "ir", "-c"])
     if not _is_c(source):
-        return assemble(source, flags)
+        return assemble(source, flags, functions)
     if dialect_flags()[-1] in flags:
         long_bits = next((int(flag.removeprefix(_LONG_BITS)) for flag in flags if _LONG_BITS in flag), None)
         translation = translate(source, flags, long_bits)
@@ -64,13 +64,18 @@ def compile_source(source: Path, flags: list[str]) -> Output:
 
 
 def build_with_lld(sources: Sequence[Path], options: BuildOptions, recipe: Recipe) -> Image:
-    def compile_user(source: Path) -> _Object:
-        return _compile(source, user_file_flags(source, options, recipe))
+    def compile_user(source: Path, functions: Sequence[str] = ()) -> _Object:
+        return _compile(source, user_file_flags(source, options, recipe), functions)
 
     def compile_library(source: Path) -> _Object:
         return _compile(source, [*recipe.flags, *libc.library_flags(recipe.headers)])
 
     objects = _in_parallel(compile_user, sources)
+    if len(sources) > 1 and any(source.suffix.lower() == ".s" for source in sources):
+        called = {name for item in objects for name in arm_callees(item.data).intersection(item.needed)}
+        for index, source in enumerate(sources):
+            if source.suffix.lower() == ".s" and (functions := called.intersection(objects[index].defined)):
+                objects[index] = compile_user(source, sorted(functions))
     notes = tuple(dict.fromkeys(note for item in objects for note in item.notes))
     added: set[Path | None] = {None}
     while True:
@@ -94,12 +99,12 @@ def _is_c(source: Path) -> bool:
     return source.suffix.lower() == ".c"
 
 
-def _compile(source: Path, flags: list[str]) -> _Object:
+def _compile(source: Path, flags: list[str], functions: Sequence[str] = ()) -> _Object:
     def make() -> _Object:
-        output = compile_source(source, flags)
+        output = compile_source(source, flags, functions)
         return _Object(output.data, *object_symbols(output.data), output.notes)
 
-    return cached([source, flags], _Object, make)
+    return cached([source, flags, functions], _Object, make)
 
 
 def _in_parallel(step: Callable[[Path], _Object], sources: Sequence[Path]) -> list[_Object]:

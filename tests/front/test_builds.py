@@ -218,3 +218,21 @@ def test_keywords_of_the_wrong_kind():
             ts.build(sources, **options)
     with pytest.raises(ts.ArgumentError, match="not a dict"):
         ts.build("builtin:fir.c", "host", np.int64(2), include_dirs=None).call("fir", place="sdram")
+
+
+@pytest.mark.parametrize(("mode", "thumb"), [(".thumb", False), (".arm", True)])
+def test_c_calls_a_bare_label_in_the_other_instruction_set(write, mode, thumb):
+    text = f"{mode}\n.global g, table\ng: adds r0, #1\nbx lr\n.align 2\ntable: .word 30\n"
+    caller = write("a.c", "int g(int); extern int table[]; int f(int x) { return g(x) + table[0]; }")
+    run = ts.build([caller, write("privé/b.S", text)], thumb=thumb).call("f", 1)
+    assert run.result == 32
+    assert "g: adds r0, #1" in {line.source for line in run.lines}
+
+
+def test_statics_of_one_name_in_two_files(write):
+    text = "static int n; static __attribute__((noinline)) int h(void) { return n++; }\n"
+    first = write("a.c", text + "int g(void); int f(void) { return h() + g(); }")
+    program = ts.build([first, write("b.c", text + "int g(void) { return h(); }")])
+    assert {Path(f.file).name for f in program.call("f").functions if f.name == "h"} == {"a.c", "b.c"}
+    with pytest.raises(ts.ArgumentError, match="several files"):
+        program.boot().read("n")
