@@ -20,7 +20,12 @@ from target_sim.inputs.images import (
     write_image,
 )
 
-__all__ = ["IMAGE_SUFFIXES", "Images", "Video", "read_image", "write_image"]
+__all__ = ["IMAGE_SUFFIXES", "Images", "Video", "is_collection", "read_image", "write_image"]
+
+
+def is_collection(path: Path) -> bool:
+    """Whether it is for `Images`."""
+    return path.is_dir() or path.suffix.lower() == ".zip"
 
 
 def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

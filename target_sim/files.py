@@ -139,6 +139,13 @@ def replacing(path: PathName) -> Iterator[Path]:
             temporary.unlink()
 
 
+def make_folder(folder: PathName) -> None:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder: {error.strerror}", folder) from None
+
+
 def write_file(path: PathName, content: str | bytes) -> None:
     """Replace a file atomically."""
     with replacing(path) as temporary:

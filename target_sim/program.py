@@ -6,7 +6,6 @@ import re
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -20,7 +19,7 @@ from board_models import Board
 from target_sim.boards import BoardLike, load_board
 from target_sim.engine import Target
 from target_sim.errors import ArgumentError, BuildError, suggest
-from target_sim.files import MAX_TEXT_BYTES, PathName, is_elf, missing_file, write_file
+from target_sim.files import MAX_TEXT_BYTES, PathName, is_elf, make_folder, missing_file, write_file
 from target_sim.image import Image, Symbol
 from target_sim.machine import MAX_CYCLES, Machine, Placement
 from target_sim.options import BuildOptions
@@ -104,8 +103,7 @@ class Program:
     def save_assembly(self, folder: PathName) -> None:
         """Write `assembly` to a folder: `fir.c` becomes `fir.scheduled.asm`."""
         texts = self.assembly()
-        with suppress(OSError):  # writing the file reports it
-            Path(folder).mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         stems = [source.stem for source in texts]
         for index, (stem, text) in enumerate(zip(stems, texts.values(), strict=True)):
             write_file(

@@ -8,10 +8,10 @@ import numpy as np
 
 from host.readers import write_image
 from host.workloads.commands import contact_sheet
+from host.workloads.data_sets import data_set
 from host.workloads.leaves import claims, experiments
 from host.workloads.leaves.command import draw
 from host.workloads.leaves.model import UNMARKED
-from host.workloads.targets import data_set
 
 COLOURS = np.array([(0, 0, 0), (0, 176, 0), (255, 0, 0)], np.uint8)
 

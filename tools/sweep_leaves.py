@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from host.workloads.data_sets import data_set
 from host.workloads.leaves import claims, experiments
-from host.workloads.targets import data_set
 
 
 @click.command(help=__doc__)

@@ -56,16 +56,16 @@ def _output(context: click.Context, option: click.Parameter, name: str | None) -
     return name
 
 
-def protect(*inputs: str | None) -> None:
+def protect(*inputs: str | Path | None) -> None:
     """Refuses a command whose `output_option`s would replace one of these files."""
     for name in filter(None, inputs):
         if Path(name).resolve() in click.get_current_context().meta.get(_OUTPUTS, ()):
-            raise click.UsageError(f"writing {name} would destroy an input file")
+            raise click.UsageError(f"{name}: the command already uses this file, and would destroy an input")
 
 
-def output_option(*names: str, help: str) -> Callable[[Command], Command]:
+def output_option(*names: str, help: str, required: bool = False) -> Callable[[Command], Command]:
     """For a file that the command writes."""
-    return click.option(*names, metavar="FILE", callback=_output, help=help)
+    return click.option(*names, metavar="FILE", callback=_output, help=help, required=required)
 
 
 def _setup(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> list[tuple[str, dict]]:

@@ -1,7 +1,12 @@
-"""A paper's claim beside our figure, and the rule that gives the verdict."""
+"""A paper's claim beside our figure, and the rules that give the verdict."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, SupportsFloat
+
+import numpy as np
+
+from host.workloads.targets import A15, TIMED, Target
 
 Verdict = Literal["reproduced", "beaten", "not reproduced", "not checkable"]
 
@@ -32,6 +37,42 @@ def time_claim(id: str, paper: float | None, ours: float | None, basis: str, not
 def accuracy_claim(id: str, paper: float | None, ours: float | None, basis: str, note: str = "") -> Claim:
     gain = None if paper is None or ours is None else ours - paper
     return Claim(id, paper, ours, "fraction", _judge(gain, ACCURACY_TOLERANCE), basis, note)
+
+
+def time_claims(
+    stem: str,
+    seconds: Callable[[Target], float | None],
+    data: str,
+    paper: float | None = None,
+    note: str = "",
+    basis: str = "simulated",
+    targets: tuple[Target, ...] = TIMED,
+) -> list[Claim]:
+    """`stem.seconds` is one A15 core in fixed point; the other rows name their board and precision."""
+    rows = []
+    for target in targets:
+        name = "" if target == A15 else f".{target.board}.{'fixed' if target.fixed else 'float'}"
+        rows.append(
+            time_claim(f"{stem}{name}.seconds", paper, seconds(target), f"{basis}: {target}, {data}", note)
+        )
+    return rows
+
+
+def clearly_above(these: np.ndarray, those: np.ndarray) -> bool:
+    """Paired samples whose mean difference is more than two of its standard errors."""
+    gains = these - those
+    return bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+def finding(
+    id: str, ours: SupportsFloat | None, unit: str, basis: str, note: str = "", holds: bool | None = None
+) -> Claim:
+    """For a claim that the paper makes in words, or a figure that it does not give (`holds` is None)."""
+    return Claim(id, None, None if ours is None else float(ours), unit, verdict_of(holds), basis, note)
+
+
+def verdict_of(holds: bool | None) -> Verdict:
+    return "not checkable" if holds is None else "reproduced" if holds else "not reproduced"
 
 
 def _judge(gain: float | None, tolerance: float) -> Verdict:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,9 @@ import click
 import cv2
 import numpy as np
 
-from host.cli.options import Command, emit, output_option, report_options
+from host.cli.options import Command, emit, output_option, protect, report_options
 from host.readers import write_image
 from host.workloads.targets import Target
-from target_sim.errors import ArgumentError
-from target_sim.files import PathName
 from target_sim.report.document import Document, Picture, Reportable, Section
 from target_sim.report.units import format_seconds
 
@@ -76,21 +74,13 @@ def shows_outcome(command: Command) -> Command:
     @functools.wraps(command)
     def show(picture: str | None, as_json: bool, html: str | None, **given: Any) -> None:
         read = [path for value in given.values() for path in (value if isinstance(value, tuple) else [value])]
-        keep_inputs([picture, html], [path for path in read if isinstance(path, Path)])
+        protect(*(path for path in read if isinstance(path, Path)))
         outcome = command(**given)
         if picture:
             write_image(picture, contact_sheet(outcome.tiles))
         emit(outcome, as_json, html)
 
     return show
-
-
-def keep_inputs(outputs: Iterable[PathName | None], inputs: Sequence[Path]) -> None:
-    for output in filter(None, outputs):
-        if any(Path(output).resolve() == path.resolve() for path in inputs):
-            raise ArgumentError(
-                "the command already uses this file", output, fix="Give the output another name."
-            )
 
 
 def target_options(command: Command) -> Command:
@@ -112,6 +102,7 @@ def shown_seconds(seconds: float | None) -> str:
 
 
 FILE = click.Path(path_type=Path)
+model_option = output_option("--output", "-o", required=True, help="The model to write.")
 only_option = click.option(
     "--only", default="*", metavar="GLOB", help="In folders and zips, keep matching names."
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from host.readers import Images, Video
+from host.readers import Images, Video, is_collection
 from target_sim.errors import InputError
 from target_sim.files import PathName
 from target_sim.inputs.images import eight_bit, read_pixels
@@ -52,10 +52,6 @@ class LeftOut:
     def sections(self) -> list[Section]:
         lines = [f"{click.format_filename(path)}: {cause}" for path, cause in self.causes().items()]
         return [Section("Left out", [Bullets(lines)])] if lines else []
-
-
-def is_collection(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".zip"
 
 
 def each_frame(video: Video, left_out: LeftOut) -> Iterator[np.ndarray]:

@@ -33,6 +33,14 @@ def test_enrol_then_identify(cli, folder, zipped, board):
     assert (result["cycles"] is None) == (board == "host")
 
 
+def test_a_report_does_not_replace_the_model(cli, folder):
+    model = folder / "model"
+    assert cli("run", "faces", "enrol", folder / "people", "-m", model)[0] == 0
+    saved = model.read_bytes()
+    status, _, err = cli("run", "faces", "identify", folder / "s1.jpg", "-m", model, "--html", model)
+    assert (status, "would destroy an input" in err, model.read_bytes()) == (2, True, saved)
+
+
 def test_unreadable_images_are_named(cli, folder):
     (folder / "people/s2/cut.png").write_bytes((folder / "people/s2/1.png").read_bytes()[:60])
     (folder / "people/s3/phone.heic").write_bytes(b"not readable")

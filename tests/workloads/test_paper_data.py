@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from host.readers import Video
+from host.workloads.data_sets import data_set
 from host.workloads.fingertips import claims as fingertips
 from host.workloads.fingertips import kernels
 from host.workloads.gait import claims as gait
 from host.workloads.gait.experiments import Passes, baseline_people, nearest_people
 from host.workloads.gait.walks import find_walks
 from host.workloads.leaves import claims as leaves
-from host.workloads.targets import data_set
 
 
 def test_fingers_are_counted_on_hands_with_forearms(shared):

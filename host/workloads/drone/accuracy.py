@@ -24,15 +24,15 @@ def find_people(windows: np.ndarray, build: Build = "best") -> np.ndarray:
     )
 
 
-def find_poses(masks: Iterable[np.ndarray], build: Build = "best") -> np.ndarray:
+def find_poses(masks: Iterable[np.ndarray]) -> np.ndarray:
     """Each mask holds one figure, whose box is all of its foreground."""
-    network = network_record(shipped_weights().pose, build)
+    network = network_record(shipped_weights().pose, "best")
     window = np.zeros(POSE_SHAPE, np.uint8)
     poses = []
     for mask in masks:
         drone = drone_record(width=mask.shape[1], height=mask.shape[0], mask=mask)
-        program(build).call("cut_pose", drone, *reference.locate_figure(mask), window)
-        poses.append(program(build).call("pose_of", network, window).result)
+        program("best").call("cut_pose", drone, *reference.locate_figure(mask), window)
+        poses.append(program("best").call("pose_of", network, window).result)
     return np.array(poses, int)
 
 

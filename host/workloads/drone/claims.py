@@ -14,6 +14,7 @@ from host.workloads.claims import Claim, accuracy_claim, time_claim
 from host.workloads.drone import accuracy, datasets, figures, networks, scenes, timing
 from host.workloads.drone.figures import Pose
 from host.workloads.drone.pipeline import LEARNING_FRAMES, STAGES, Build, Pipeline, program
+from host.workloads.targets import seconds_of
 from target_sim.report.units import format_seconds
 
 BOARD = "xu4-a15"
@@ -131,7 +132,7 @@ def _paper_times(frames: list[np.ndarray], scene: str) -> Iterator[Claim]:
     # The networks' time does not depend on what is in a box: run each on one.
     pipeline.propose_person(220, 100, 100, 240)
     for stage in ("pose", "person"):
-        seconds[stage] = pipeline.call(stage, program("paper", BOARD)).seconds
+        seconds[stage] = seconds_of(pipeline.call(stage, program("paper", BOARD)))
 
     on = f"on one A15 core, plain float C: {scene}"
     simulated, from_strips = f"simulated {on}", f"extrapolated from strips of the template {on}"
@@ -160,7 +161,7 @@ def _paper_times(frames: list[np.ndarray], scene: str) -> Iterator[Claim]:
         id = f"drone.paper.stabilisation.{name}.seconds"
         yield time_claim(id, PAPER_SECONDS["stabilisation"], ours, from_strips, note)
     colour = _at_frame(frames, len(frames) - 1, "paper", CHANNELS=3, SEARCH=0)
-    ours = colour.call("foreground", program("paper", BOARD, CHANNELS=3)).seconds
+    ours = seconds_of(colour.call("foreground", program("paper", BOARD, CHANNELS=3)))
     note = "With three channels a sample."
     yield time_claim("drone.paper.foreground.rgb.seconds", PAPER_SECONDS["foreground"], ours, simulated, note)
 
@@ -173,7 +174,7 @@ def _wide_networks() -> Iterator[Claim]:
     )
     note = f"AlexNet's standard widths {networks.STANDARD_WIDTHS}: {network.multiplies() / 1e6:.0f} million multiplies."
     for build, seconds, basis in [
-        ("paper", plain, "extrapolated from 1/32 of each layer's outputs"),
+        ("paper", plain, f"extrapolated from 1/{timing.PROBE_SHARE} of each layer's outputs"),
         ("best", best, "simulated"),
     ]:
         id = f"drone.{build}.person.standard_widths.seconds"
@@ -223,7 +224,7 @@ def _pose_accuracy(data: Path | None) -> Iterator[Claim]:
         yield _needs("drone.pose.real.accuracy", PAPER_POSE_ACCURACY, "weizmann")
         return
     found = accuracy.find_poses(masks)
-    basis = f"host, best build: {len(labels)} real Weizmann silhouettes, labelled by a rule of geometry"
+    basis = f"host, best build: {len(labels)} real Weizmann silhouettes, rule-labelled by their geometry"
     note = (
         f"Taken for another command: {np.sum((found != labels) & (found != Pose.OTHER))}. Never trained on."
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from host.cli.options import emit, output_option, progress_bar, report_options
+from host.cli.options import emit, output_option, progress_bar, protect, report_options
 
 
 @click.command("drone")
@@ -44,6 +44,7 @@ def command(
     from host.workloads.drone.networks import load_weights
     from host.workloads.drone.video import fly
 
+    protect(source, weights)
     video = output or f"{Path(source).absolute().stem}.drone.mp4"
     with progress_bar("frames") as progress:
         flight = fly(

@@ -1,4 +1,4 @@
-"""The public data sets, in a folder that has them as zips or unpacked."""
+"""The public data sets that train and score the drone."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from host.readers import Images
+from host.workloads.data_sets import parts_of
 from host.workloads.drone.figures import POSE_ARMS, Pose
 from host.workloads.drone.networks import PERSON_SHAPE
 from target_sim.errors import InputError
@@ -21,17 +22,10 @@ SOURCES = {
 }
 
 
-def collections(data: Path | None, name: str) -> list[Images]:
-    """Empty if the set is not there."""
-    if data is None or not (data / name).is_dir():
-        return []
-    return [Images(path) for path in sorted((data / name).glob("*.zip")) or [data / name]]
-
-
 def person_windows(data: Path | None, split: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """RGB windows, 1 for each person and 0 otherwise, and the file names."""
     windows, labels, names = [], [], []
-    for images in collections(data, "inria_person"):
+    for images in map(Images, parts_of(data, "inria_person")):
         for name, window in images.each(re.compile(f"(^|/){split}/(pos|neg)/").search):
             if window.shape != PERSON_SHAPE:
                 size = f"{window.shape[1]}x{window.shape[0]}"
@@ -68,7 +62,7 @@ def clips(data: Path | None) -> dict[str, Clip]:
     """By name, such as `badminton`."""
     return {
         folder.parent.name or images.path.stem: Clip(images, folder.parent)
-        for images in collections(data, "cdnet2014")
+        for images in map(Images, parts_of(data, "cdnet2014"))
         for folder in sorted({PurePosixPath(name).parent for name in images.names})
         if folder.name == "input"
     }
@@ -76,7 +70,7 @@ def clips(data: Path | None) -> dict[str, Clip]:
 
 def silhouettes(data: Path | None, name: str, pattern: str = "") -> Iterator[list[np.ndarray]]:
     """The masks, 0 or 255, of each sequence whose path matches."""
-    for images in collections(data, name):
+    for images in map(Images, parts_of(data, name)):
         frames = images.each(re.compile(pattern).search, grey=True)
         for _, sequence in groupby(frames, lambda frame: PurePosixPath(frame[0]).parent):
             yield [(mask > 127) * np.uint8(255) for _, mask in sequence]

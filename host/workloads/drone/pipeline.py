@@ -36,7 +36,7 @@ MIN_WIDTH, MIN_HEIGHT = 128, 112
 
 
 @cache
-def program(build: Build, board: str = "host", **defines: int) -> Any:
+def program(build: Build, board: str = "host", **defines: int) -> ts.Program:
     folder = c_kernels.ROOT / "drone"
     sources = [folder / f"{build}_{part}.c" for part in ("stabilise", "foreground", "network")]
     sources += [folder / f"{part}.c" for part in ("proposals", "classify", "command", "frame")]
@@ -169,8 +169,8 @@ class Pipeline:
         target[:height, width:] = frame[:, -1:]
         target[height:] = target[height - 1]
 
-    def call(self, stage: str, machine: Any = None, **options: Any) -> Any:
-        """Runs one stage on the host, or on a booted `machine` of the same build."""
+    def call(self, stage: str, machine: ts.Machine | ts.Program | None = None, **options: Any) -> ts.Run:
+        """Runs one stage on the host, or on a board's `machine` or program of the same build."""
         network = [self.networks[stage]] if stage in self.networks else []
         return (machine or self._host).call(STAGES[stage], self.drone, *network, **options)
 

@@ -30,22 +30,18 @@ def shake(rng: Generator, size: tuple[int, int], shift_px: float, roll_degrees: 
     return warp
 
 
-def warped(picture: np.ndarray, warp: np.ndarray, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
-    return cv2.warpAffine(
-        picture, warp, picture.shape[1::-1], flags=interpolation, borderMode=cv2.BORDER_REFLECT
-    )
+def warped(picture: np.ndarray, warp: np.ndarray) -> np.ndarray:
+    return cv2.warpAffine(picture, warp, picture.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
 
 
 def operator_video(
     script: Sequence[tuple[Pose | None, int]],
     size: tuple[int, int] = (640, 480),
     shift_px: float = 6,
-    seed: int = 0,
-    scene: np.ndarray | None = None,
 ) -> Iterator[np.ndarray]:
     """RGB frames. The script lists poses and how many frames each is held; `None` is nobody in view."""
-    rng = np.random.default_rng(seed)
-    scene = backdrop(rng, *size) if scene is None else scene
+    rng = np.random.default_rng(0)
+    scene = backdrop(rng, *size)
     body, clothes = figures.Body.draw(rng), figures.random_clothes(rng)
     clothes[[figures.SHIRT, figures.TROUSERS]] *= 0.6
     noise = rng.integers(0, 5, (size[1] + 64, size[0], 3), np.uint8)

@@ -8,8 +8,10 @@ import numpy as np
 
 from host.workloads.drone.networks import Network
 from host.workloads.drone.pipeline import STAGES, Build, Pipeline, network_record, program
+from host.workloads.targets import seconds_of
 
 PROBE_ROWS = (1, 3)
+PROBE_SHARE = 32
 
 
 def time_frame(pipeline: Pipeline, board: str, **settings: Any) -> dict[str, float]:
@@ -24,7 +26,7 @@ def time_frame(pipeline: Pipeline, board: str, **settings: Any) -> dict[str, flo
             seconds[stage] = time_paper_search(pipeline, board)
             pipeline.call(stage)
         else:
-            seconds[stage] = pipeline.call(stage, machine, **settings).seconds
+            seconds[stage] = seconds_of(pipeline.call(stage, machine, **settings))
     return seconds
 
 
@@ -35,7 +37,9 @@ def time_paper_search(pipeline: Pipeline, board: str, search: int = 20, side: in
     """
     defines = {"SEARCH": search} | ({"TEMPLATE_WIDTH": side} if side else {})
     few, more = (
-        program("paper", board, TEMPLATE_HEIGHT=rows, **defines).call("stabilise", _probe(pipeline)).seconds
+        seconds_of(
+            program("paper", board, TEMPLATE_HEIGHT=rows, **defines).call("stabilise", _probe(pipeline))
+        )
         for rows in PROBE_ROWS
     )
     rows = side or pipeline.drone["height"] - 2 * search
@@ -50,14 +54,14 @@ def time_network(network: Network, build: Build, board: str) -> float:
     """One pass over a blank picture: no branch or address in a pass depends on the data."""
     scores = np.zeros(np.prod(network.layers[-1].output_shape(network.shapes()[-1])), np.float32)
     record = network_record(network, build)
-    return float(program(build, board).call("run_network", record, network.mean, scores).seconds)
+    return seconds_of(program(build, board).call("run_network", record, network.mean, scores))
 
 
-def extrapolate_float_network(network: Network, board: str, share: int = 32) -> float:
-    """Simulates each layer with one in `share` of its outputs, which all cost the same, and no pooling."""
+def extrapolate_float_network(network: Network, board: str) -> float:
+    """Simulates each layer with one in `PROBE_SHARE` of its outputs, which all cost the same, and no pooling."""
     seconds = 0.0
     for layer, shape in zip(network.layers, network.shapes(), strict=True):
-        kept = max(len(layer.bias) // share, 1)
+        kept = max(len(layer.bias) // PROBE_SHARE, 1)
         part = replace(layer, weights=layer.weights[:kept], bias=layer.bias[:kept], pool=False)
         seconds += (
             time_network(Network(np.zeros(shape, np.uint8), [part]), "paper", board) * len(layer.bias) / kept

@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from host.readers import Images, Video, write_image
+from host.readers import Images, Video, is_collection, write_image
 from host.workloads.drone.figures import Pose
 from host.workloads.drone.networks import Weights
 from host.workloads.drone.pipeline import (
@@ -30,7 +30,7 @@ from host.workloads.drone.pipeline import (
 from host.workloads.drone.timing import time_frame
 from target_sim.boards import load_board
 from target_sim.errors import ArgumentError, InputError
-from target_sim.files import PathName, replacing
+from target_sim.files import PathName, make_folder, replacing
 from target_sim.report.document import Bullets, Document, Reportable, Section, Table
 from target_sim.report.units import format_seconds
 
@@ -153,7 +153,7 @@ def fly(
     pipeline = Pipeline(*working, build, weights, frames_a_second)
     scale = size[0] / working[0]
     if masks:
-        _make_folder(Path(masks))
+        make_folder(masks)
 
     with ExitStack() as stack:
         codec = cv2.VideoWriter.fourcc(*CODECS[video.suffix.lower()])
@@ -210,16 +210,9 @@ def _check_outputs(source: Path, video: Path, log: Path, masks: PathName | None)
         raise InputError("masks written among the frames would be read as frames next time", masks)
 
 
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder: {error.strerror}", folder) from None
-
-
 def _open(source: Path) -> tuple[Iterator[np.ndarray], int, float]:
     """The frames, how many there should be (0 if unknown), and how many make a second."""
-    if not source.is_dir() and source.suffix.lower() != ".zip" and not zipfile.is_zipfile(source):
+    if not is_collection(source) and not zipfile.is_zipfile(source):
         video = Video(source)
         rate = video.frames_a_second if 0 < video.frames_a_second <= 1000 else DEFAULT_FRAMES_A_SECOND
         return iter(video), max(video.stated_frames, 0), rate

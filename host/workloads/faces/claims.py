@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from host.workloads.claims import Claim, Verdict, accuracy_claim, time_claim
+from host.workloads.claims import Claim, accuracy_claim, finding, time_claim, verdict_of
 from host.workloads.faces.builds import BEST, FLOAT, LADDER, OPTIMISED, PLAIN, Recogniser
 from host.workloads.faces.experiments import BOARD, SPLITS, Scorer, Timer, Timing, pixel_accuracy
 from host.workloads.faces.images import generated_faces, read_orl
@@ -33,7 +33,7 @@ TIMED = (
 
 
 def claims(data: Path | None) -> list[Claim]:
-    orl = read_orl(data) if data else None
+    orl = read_orl(data)
     timer = Timer(orl or generated_faces(), "ORL" if orl else "generated images")
     scorer = Scorer(orl) if orl else None
     return [*_accuracies(scorer), *_times(timer, scorer)]
@@ -98,7 +98,10 @@ def _times(timer: Timer, scorer: Scorer | None) -> list[Claim]:
         *_kernel_matrix(plain, optimised),
         _gain(timer, plain.seconds / optimised.seconds),
         time_claim(
-            *("faces.training.seconds", None, training.seconds, best.basis),
+            "faces.training.seconds",
+            None,
+            training.seconds,
+            best.basis,
             "Training's kernel matrix, by the fastest build. The eigenvectors come from the host and are not timed.",
         ),
         *(
@@ -126,21 +129,17 @@ def _pc_time(timer: Timer) -> Claim:
     )
 
 
-def _holds(true: bool) -> Verdict:
-    return "reproduced" if true else "not reproduced"
-
-
 def _kernel_matrix(plain: Timing, optimised: Timing) -> list[Claim]:
     share, plain_share = (timing.kernel_seconds / timing.seconds for timing in (optimised, plain))
+    note = f"The paper's figure is a lower bound. Optimised, at 92x112; before optimisation it is {plain_share:.1%}."
+    verdict, basis = verdict_of(share > KERNEL_SHARE), optimised.basis
     return [
-        Claim(
-            *("faces.kernel-matrix.share", KERNEL_SHARE, share, "fraction", _holds(share > KERNEL_SHARE)),
-            optimised.basis,
-            f"The paper's figure is a lower bound. Optimised, at 92x112; before optimisation it is {plain_share:.1%}.",
-        ),
-        Claim(
-            *("faces.kernel-matrix.utilisation", None, _least_seconds() / optimised.kernel_seconds),
-            *("fraction", "not checkable", optimised.basis),
+        Claim("faces.kernel-matrix.share", KERNEL_SHARE, share, "fraction", verdict, basis, note),
+        finding(
+            "faces.kernel-matrix.utilisation",
+            _least_seconds() / optimised.kernel_seconds,
+            "fraction",
+            basis,
             "Of the chip's two multiplies a cycle, at 92x112, DMA and exponentials included.",
         ),
     ]
@@ -154,4 +153,4 @@ def _gain(timer: Timer, gain: float) -> Claim:
         f"{PLAIN_SECONDS / OPTIMISED_SECONDS:.1f}x with 200. It says only that the first is larger, so the claim is "
         "that their ratio is over 1."
     )
-    return Claim("faces.gain.200-over-100", 1, gain / half, "x", _holds(gain > half), plain.basis, note)
+    return Claim("faces.gain.200-over-100", 1, gain / half, "x", verdict_of(gain > half), plain.basis, note)

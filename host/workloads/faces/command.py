@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from host.cli.main import EXIT_BAD_INPUT
-from host.cli.options import emit, report_options
+from host.cli.options import emit, protect, report_options
 
 _PATH = click.Path(path_type=Path)
 _board_option = click.option("--board", "-b", default="host", help="A board's name, or a board file [host].")
@@ -43,6 +43,7 @@ def enrol(
     from host.workloads.faces import tasks
     from host.workloads.faces.model import Method
 
+    protect(faces, model)
     emit(tasks.enrol(faces, model, Method(**method), board, skip_unreadable), as_json, html)
 
 
@@ -58,6 +59,7 @@ def identify(images: tuple[Path, ...], model: Path, board: str, as_json: bool, h
     """
     from host.workloads.faces import tasks
 
+    protect(model, *images)
     result = tasks.identify(images, model, board)
     emit(result, as_json, html)
     for problem in result.unreadable:

@@ -17,11 +17,11 @@ SPLITS = 30
 BOARD = "c6201"
 
 
-def splits(people: list[str], count: int = SPLITS) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def splits(people: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Half of each person's images to enrol and half to probe, drawn from seed 0."""
     rng = np.random.default_rng(0)
     groups = [np.flatnonzero(np.equal(people, person)) for person in dict.fromkeys(people)]
-    for _ in range(count):
+    for _ in range(SPLITS):
         halves = [np.array_split(rng.permutation(group), 2) for group in groups]
         yield np.concatenate([half[0] for half in halves]), np.concatenate([half[1] for half in halves])
 

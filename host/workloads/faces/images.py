@@ -9,7 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from host.readers import Images, read_image
+from host.readers import Images, is_collection, read_image
+from host.workloads.data_sets import parts_of
 from host.workloads.faces.model import HEIGHT, MAX_FACES, WIDTH
 from target_sim.errors import InputError
 
@@ -45,7 +46,7 @@ def read_faces(paths: Iterable[Path], limit: int | None = None) -> Faces:
     """From image files, folders and zips."""
     readers: dict[str, Callable[[], np.ndarray]] = {}
     for path in paths:
-        if path.is_dir() or path.suffix.lower() == ".zip":
+        if is_collection(path):
             found = Images(path)
             # A picture in an unusual format is tried too, so that it is either read or named.
             others = [name for name in found.others if not _NO_PICTURES.search(name)]
@@ -75,15 +76,14 @@ def refuse_unreadable(faces: Faces, fix: str) -> None:
         )
 
 
-def read_orl(data: Path) -> Faces | None:
+def read_orl(data: Path | None) -> Faces | None:
     """From `orl_faces` in the data folder, zipped or not; None if it is not there."""
-    folder = data / "orl_faces"
-    if not folder.is_dir():
+    if not (parts := parts_of(data, "orl_faces")):
         return None
-    faces = read_faces(sorted(folder.glob("*.zip"))[:1] or [folder], MAX_FACES)
+    faces = read_faces(parts[:1], MAX_FACES)
     refuse_unreadable(faces, "Fetch the set again.")
     if set(np.unique(faces.people, return_counts=True)[1]) != {10} or len(faces.names) != 400:
-        raise InputError("this is not the ORL set, which has 40 folders of 10 images", folder)
+        raise InputError("this is not the ORL set, which has 40 folders of 10 images", parts[0])
     return faces
 
 

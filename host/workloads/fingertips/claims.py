@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from host.readers import Images
-from host.workloads.claims import Claim
+from host.workloads.claims import Claim, finding, time_claims
+from host.workloads.data_sets import data_set
 from host.workloads.fingertips import experiments, kernels
 from host.workloads.fingertips.hands import hand_mask
 from host.workloads.fingertips.objectives import PAPER
-from host.workloads.targets import Target, data_set, finding, time_claims
+from host.workloads.targets import Target
 from target_sim.errors import InputError
 
 PAPER_SECONDS = 4.36
@@ -64,10 +65,10 @@ def _time_claims(data: Path | None) -> Iterator[Claim]:
     mask, what = _timed_mask(data_set(data, "massey_asl"))
     note = "Mask to tips, objectives included, cold caches. The paper's time is on a 3.3 GHz Core i5."
 
-    def best(target: Target) -> float:
+    def best(target: Target) -> float | None:
         return kernels.best(mask, target=target).run.seconds
 
-    def published(target: Target) -> float:
+    def published(target: Target) -> float | None:
         return kernels.published(mask, 5, target=target).run.seconds
 
     yield from time_claims("fingertips.best", best, what, PAPER_SECONDS, note + " K is found too.")

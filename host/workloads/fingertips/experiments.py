@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from host.workloads.claims import clearly_above
 from host.workloads.fingertips import kernels, rivals
 from host.workloads.fingertips.objectives import (
     PAPER,
@@ -19,7 +20,7 @@ from host.workloads.fingertips.objectives import (
     widest_disc,
 )
 from host.workloads.fingertips.rendered import render_hand, tip_error
-from host.workloads.targets import HOST, Target, clearly_above
+from host.workloads.targets import HOST, Target
 
 FIRST_TEST_HAND = 100
 """Lower seeds were looked at while the solvers were written."""

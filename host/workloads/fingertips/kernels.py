@@ -1,10 +1,10 @@
 """Runs c_kernels/fingertips on a board."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+import target_sim as ts
 from host.workloads.fingertips.objectives import GRID, NO_HAND, PAPER, Palm, Settings, too_few_pixels
 from host.workloads.fingertips.outline import MAX_TIPS
 from host.workloads.targets import HOST, Target
@@ -19,10 +19,10 @@ class Found:
     tips: np.ndarray
     """Rows of x and y."""
     palm: Palm
-    run: Any
+    run: ts.Run
 
 
-def _call(function: str, mask: np.ndarray, count: int, target: Target, *work: Any) -> Found:
+def _call(function: str, mask: np.ndarray, count: int, target: Target, *work: object) -> Found:
     height, width = mask.shape
     if max(height, width) > MAX_SIDE or not 0 <= count <= MAX_TIPS:
         raise ArgumentError(f"the kernels take up to {MAX_SIDE} pixels a side and {MAX_TIPS} fingers")

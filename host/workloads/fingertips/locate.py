@@ -45,13 +45,11 @@ def locate(
 def _solve(
     mask: np.ndarray, count: int | None, published: Settings | None, seed: int, target: Target
 ) -> kernels.Found:
-    if published is None:
-        return kernels.best(mask, count, target)
+    ours = kernels.best(mask, count, target)
+    if published is None or not len(ours.tips):
+        return ours
     # The paper takes K as given, and would place K tips on any shape.
-    counted = kernels.best(mask, count, target)
-    return (
-        kernels.published(mask, len(counted.tips), published, seed, target) if len(counted.tips) else counted
-    )
+    return kernels.published(mask, len(ours.tips), published, seed, target)
 
 
 def draw(mask: np.ndarray, found: kernels.Found) -> np.ndarray:

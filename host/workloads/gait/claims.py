@@ -8,12 +8,13 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from host.readers import Images, Video
-from host.workloads.claims import Claim, accuracy_claim
+from host.workloads.claims import Claim, accuracy_claim, finding, time_claims
+from host.workloads.data_sets import data_set
 from host.workloads.gait import experiments, kernels, model, network, silhouettes
 from host.workloads.gait.experiments import Passes
 from host.workloads.gait.rendered import render_walk
 from host.workloads.gait.walks import find_walks
-from host.workloads.targets import INTEGER, Target, data_set, finding, time_claims
+from host.workloads.targets import INTEGER, Target
 from target_sim.errors import InputError
 
 PAPER_MATCH = 0.97125

@@ -9,6 +9,7 @@ import click
 import cv2
 import numpy as np
 
+from host.cli.options import protect
 from host.workloads import commands, inputs
 from host.workloads.gait import features, model, network, template
 from host.workloads.gait.recordings import Recording, each_recording
@@ -65,9 +66,7 @@ def _owners(folder: Path, paths: list[Path]) -> dict[Path, str]:
 
 @command.command()
 @click.argument("folder", type=commands.FILE)
-@click.option(
-    "--output", "-o", required=True, type=commands.FILE, metavar="MODEL", help="The model to write."
-)
+@commands.model_option
 @click.option(
     "--training",
     type=click.Choice(network.TRAININGS),
@@ -77,13 +76,13 @@ def _owners(folder: Path, paths: list[Path]) -> dict[Path, str]:
 @commands.only_option
 @commands.seed_option
 @commands.shows_outcome
-def train(folder: Path, output: Path, training: network.Training, only: str, seed: int) -> commands.Outcome:
+def train(folder: Path, output: str, training: network.Training, only: str, seed: int) -> commands.Outcome:
     """Enrol the people in FOLDER, which may be a zip.
 
     It holds a folder for each person, and that holds videos, or folders of frames or of silhouettes.
     """
     recordings = list(each_recording(folder, only))
-    commands.keep_inputs([output], [folder, *(each.path for each in recordings)])
+    protect(*(each.path for each in recordings))
     owners = _owners(folder, [each.path for each in recordings])
     left_out = inputs.LeftOut()
     walks = _walks(recordings, left_out)
@@ -99,7 +98,7 @@ def train(folder: Path, output: Path, training: network.Training, only: str, see
     verdict = f"Enrolled {len(passes)} people from {len(walks)} passes in {output}."
     summary = Document("Gait model", verdict, sections=[Section("People", [table]), *left_out.sections()])
     shown = list({owners[path]: walk for path, walk in walks}.items())[: commands.MAX_TILES]
-    data = {"model": str(output), "passes": passes, "skipped": left_out.causes()}
+    data = {"model": output, "passes": passes, "skipped": left_out.causes()}
     return commands.Outcome(summary, data, [draw(walk, person) for person, walk in shown])
 
 

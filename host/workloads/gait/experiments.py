@@ -7,7 +7,6 @@ import numpy as np
 from host.workloads.gait import kernels, network, template
 from host.workloads.gait.walks import Walk
 from host.workloads.kernel_matrix import squared_distances
-from host.workloads.targets import HOST, Target
 
 CONVERGED_LOSS = 0.5
 FOLDS = 4
@@ -21,11 +20,11 @@ class Passes:
     refused: tuple[int, ...] = ()
     """The people of the passes in which no gait cycle was found. These count as errors."""
 
-    def templates(self, target: Target = HOST) -> np.ndarray:
-        return np.array([kernels.mean_template(walk, target)[0] for walk in self.walks])
+    def templates(self) -> np.ndarray:
+        return np.array([kernels.mean_template(walk)[0] for walk in self.walks])
 
-    def features(self, target: Target = HOST) -> np.ndarray:
-        return np.array([kernels.walk_features(walk, target)[0] for walk in self.walks])
+    def features(self) -> np.ndarray:
+        return np.array([kernels.walk_features(walk)[0] for walk in self.walks])
 
     def accuracy(self, answers: np.ndarray, among: slice = slice(None)) -> float:
         counts = np.bincount([*self.people, *self.refused])
@@ -35,11 +34,11 @@ class Passes:
         )
 
 
-def nearest_people(gallery: Passes, probes: Passes | None = None, target: Target = HOST) -> np.ndarray:
+def nearest_people(gallery: Passes, probes: Passes | None = None) -> np.ndarray:
     """Without probes, each pass is matched against all the others."""
-    known = gallery.templates(target)
-    asked = known if probes is None else probes.templates(target)
-    distances = np.array([kernels.match(mean, known, target)[0] for mean in asked])
+    known = gallery.templates()
+    asked = known if probes is None else probes.templates()
+    distances = np.array([kernels.match(mean, known)[0] for mean in asked])
     if probes is None:
         np.fill_diagonal(distances, np.inf)
     return gallery.people[distances.argmin(1)]
@@ -54,8 +53,8 @@ def baseline_people(gallery: Passes, probes: Passes) -> np.ndarray:
     return gallery.people[squared_distances(asked, known).argmin(1)]
 
 
-def network_people(trained: network.Network, rows: np.ndarray, target: Target = HOST) -> np.ndarray:
-    return np.array([kernels.logits(trained, row, target)[0].argmax() for row in rows])
+def network_people(trained: network.Network, rows: np.ndarray) -> np.ndarray:
+    return np.array([kernels.logits(trained, row)[0].argmax() for row in rows])
 
 
 @dataclass(frozen=True)
@@ -74,9 +73,7 @@ class Convergence:
         )
 
 
-def cross_validate(
-    passes: Passes, rows: np.ndarray, training: network.Training, seeds: int, target: Target = HOST
-) -> Convergence:
+def cross_validate(passes: Passes, rows: np.ndarray, training: network.Training, seeds: int) -> Convergence:
     """Each fold holds out one pass of everybody."""
     folds = np.argsort(np.argsort(passes.people, kind="stable")) % FOLDS
     accuracies, costs, losses = [], [], []
@@ -85,7 +82,7 @@ def cross_validate(
         for fold in range(FOLDS):
             held = folds == fold
             trained, curve = network.train(rows[~held], passes.people[~held], training, FOLDS * seed + fold)
-            answers[held] = network_people(trained, rows[held], target)
+            answers[held] = network_people(trained, rows[held])
             costs.append(curve[curve[:, 1] <= CONVERGED_LOSS, 0].min(initial=np.inf))
             losses.append(curve[-1, 1])
         accuracies.append(passes.accuracy(answers))

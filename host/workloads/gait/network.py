@@ -2,14 +2,14 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from host.workloads.swarm import minimise
 
 Training = Literal["plain", "swarm-start", "swarm-inside"]
-TRAININGS: tuple[Training, ...] = ("plain", "swarm-start", "swarm-inside")
+TRAININGS: tuple[Training, ...] = get_args(Training)
 HIDDEN = 24
 LEARNING_RATE = 1.5
 BUDGET = 1500

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from host.readers import IMAGE_SUFFIXES, Images, Video, read_image
-from host.workloads.inputs import VIDEO_SUFFIXES, LeftOut, each_frame, is_collection, shape_levels
+from host.readers import IMAGE_SUFFIXES, Images, Video, is_collection, read_image
+from host.workloads.inputs import VIDEO_SUFFIXES, LeftOut, each_frame, shape_levels
 from target_sim.errors import InputError
 
 MAX_FRAMES = 5000

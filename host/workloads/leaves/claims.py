@@ -9,21 +9,13 @@ import cv2
 import numpy as np
 
 from host.readers import Images
-from host.workloads.claims import Claim
+from host.workloads.claims import Claim, clearly_above, finding, time_claims
+from host.workloads.data_sets import data_set
 from host.workloads.leaves import experiments, kernels
 from host.workloads.leaves.experiments import Scene
 from host.workloads.leaves.model import UNMARKED
 from host.workloads.leaves.svm import Svm
-from host.workloads.targets import (
-    A15,
-    INTEGER,
-    TIMED,
-    Target,
-    clearly_above,
-    data_set,
-    finding,
-    time_claims,
-)
+from host.workloads.targets import A15, INTEGER, TIMED, Target, seconds_of
 
 FRAME = (640, 480)
 COMPARED_SCENES = 8
@@ -132,7 +124,7 @@ def _time_claims(trained: Scene, other: Scene, what: str) -> Iterator[Claim]:
         svm = experiments.train_on(trained, method, swarm=True)
 
         def classify(target: Target, svm: Svm = svm) -> float:
-            return kernels.classify(svm, pixels, target)[1].seconds * FRAME[0] * FRAME[1] / len(pixels)
+            return seconds_of(kernels.classify(svm, pixels, target)[1]) * FRAME[0] * FRAME[1] / len(pixels)
 
         note = f"The swarm-tuned {method} SVM at every pixel: {len(svm.vectors)} vectors."
         sampled = f"from {len(pixels)} simulated pixels of {what}"

@@ -14,7 +14,7 @@ from host.workloads.leaves import kernels, model, segmenting, training
 from host.workloads.leaves.marks import read_marks
 from host.workloads.model_files import load_model, save_model
 from host.workloads.targets import Target
-from target_sim.errors import InputError
+from target_sim.files import make_folder
 from target_sim.inputs.images import read_pixels
 from target_sim.report.document import Document, Section, Table
 
@@ -49,9 +49,7 @@ def draw(image: np.ndarray, labels: np.ndarray, colours: np.ndarray, caption: st
     help="Strokes in a colour a class, on a blank or clear sheet, or on IMAGE.",
 )
 @click.option("--mask", type=commands.FILE, help="Every pixel in its class's colour.")
-@click.option(
-    "--output", "-o", required=True, type=commands.FILE, metavar="MODEL", help="The model to write."
-)
+@commands.model_option
 @click.option(
     "--ignore", multiple=True, callback=_colours, metavar="RRGGBB", help="A colour that is no class."
 )
@@ -68,7 +66,7 @@ def draw(image: np.ndarray, labels: np.ndarray, colours: np.ndarray, caption: st
 @commands.seed_option
 @commands.shows_outcome
 def train(
-    image: Path, scribbles: Path | None, mask: Path | None, output: Path, ignore: list[list[int]], method: str,
+    image: Path, scribbles: Path | None, mask: Path | None, output: str, ignore: list[list[int]], method: str,
     kernel: str, swarm: bool, penalty: float | None, samples: int, seed: int,
 ) -> commands.Outcome:  # fmt: skip
     """Learn two to sixteen classes from the marked pixels of IMAGE."""
@@ -76,7 +74,6 @@ def train(
         raise click.UsageError("Give one of --scribbles and --mask.")
     if penalty is not None and (swarm or not 1e-6 <= penalty < np.inf):
         raise click.UsageError("--penalty takes a number of 1e-6 or more, and does not go with --swarm.")
-    commands.keep_inputs([output], [image, marks])
     pixels = read_image(image)
     kind: model.Kind = "gaussian" if kernel == "rbf" else "polynomial"
     with inputs.about(marks):
@@ -104,7 +101,7 @@ def train(
         [Section("Classes", [Table(["colour", "marked pixels", "labelled as marked"], rows)])],
     )
     data = {
-        "model": str(output),
+        "model": output,
         "vectors": len(svm.vectors),
         "kernel": asdict(svm.kernel),
         "penalty": segmenter.penalty,
@@ -117,10 +114,7 @@ def _write_mask(folder: Path, image: Path, mask: np.ndarray, taken: set[Path]) -
     names = (folder / f"{image.stem}{f'-{n}' * (n > 1)}.segmented.png" for n in range(1, len(taken) + 2))
     path = next(name for name in names if name not in taken)
     taken.add(path)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder: {error.strerror}", folder) from None
+    make_folder(folder)
     write_image(path, mask)
     return str(path)
 

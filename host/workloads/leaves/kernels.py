@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+import target_sim as ts
 from host.workloads.leaves.model import FEATURE_SCALE, OPPONENT
 from host.workloads.leaves.svm import Svm
 from host.workloads.targets import HOST, Target
@@ -64,28 +65,28 @@ def svm_struct(svm: Svm, target: Target) -> dict[str, Any]:
     return fields | {"degree": degree} | _polynomial_fields(*scaled, biases, target)
 
 
-def _label(program: Any, function: str, model: Any, image: np.ndarray) -> tuple[np.ndarray, Any]:
+def _label(program: ts.Program, function: str, model: object, image: np.ndarray) -> tuple[np.ndarray, ts.Run]:
     labels = np.zeros(image.shape[:-1], np.uint8)
     return labels, program.call(function, model, np.ascontiguousarray(image), labels, labels.size)
 
 
-def _program(target: Target, bits: int = TABLE_BITS, label_bits: int = 1) -> Any:
+def _program(target: Target, bits: int = TABLE_BITS, label_bits: int = 1) -> ts.Program:
     return target.program("leaves", TABLE_BITS=bits, LABEL_BITS=label_bits)
 
 
-def classify(svm: Svm, image: np.ndarray, target: Target = HOST) -> tuple[np.ndarray, Any]:
+def classify(svm: Svm, image: np.ndarray, target: Target = HOST) -> tuple[np.ndarray, ts.Run]:
     """Labels from the SVM at every pixel, and the run."""
     return _label(_program(target), "leaves_classify", svm_struct(svm, target), image)
 
 
-def fill_table(svm: Svm, target: Target = HOST, bits: int = TABLE_BITS) -> tuple[np.ndarray, Any]:
+def fill_table(svm: Svm, target: Target = HOST, bits: int = TABLE_BITS) -> tuple[np.ndarray, ts.Run]:
     """The table is indexed by red, green and then blue, whose labels are packed into bytes."""
     label_bits, side = next(width for width in (1, 2, 4) if len(svm.biases) <= 1 << width), 1 << bits
     table = np.zeros((side, side, side * label_bits // 8), np.uint8)
     return table, _program(target, bits, label_bits).call("leaves_fill_table", svm_struct(svm, target), table)
 
 
-def look_up(table: np.ndarray, image: np.ndarray, target: Target = HOST) -> tuple[np.ndarray, Any]:
+def look_up(table: np.ndarray, image: np.ndarray, target: Target = HOST) -> tuple[np.ndarray, ts.Run]:
     side, _, row_bytes = table.shape
     return _label(
         _program(target, side.bit_length() - 1, 8 * row_bytes // side), "leaves_look_up", table, image

@@ -12,6 +12,8 @@ from host.workloads.swarm import minimise
 from target_sim.errors import InputError
 
 DEFAULT_PENALTY = 10.0
+DEGREE = 3
+"""Of the polynomial kernel."""
 MAX_STEPS = 1_000_000
 PARTICLES, ROUNDS, FOLDS = 8, 6, 3
 
@@ -47,12 +49,12 @@ TRAINERS: dict[str, Trainer] = {
 }
 
 
-def default_kernel(features: np.ndarray, kind: Kind = "gaussian", degree: int = 3) -> Kernel:
+def default_kernel(features: np.ndarray, kind: Kind = "gaussian") -> Kernel:
     """Gamma is one over the total variance."""
     variance = features.var(0).sum()
     if variance < 1e-12:
         raise InputError("every training pixel has the same colour, so the classes cannot be told apart")
-    return Kernel(kind, float(1 / variance), degree)
+    return Kernel(kind, float(1 / variance), DEGREE)
 
 
 def tune(
