@@ -19,10 +19,9 @@ import numpy as np
 
 import c_kernels
 import target_sim as ts
-from tools.torture import Gcc
+from tools.gcc import Gcc
 
-FOLDER = Path(c_kernels.__file__).parent / "routines"
-SOURCES = sorted(FOLDER.glob("*.c"))
+SOURCES = sorted((c_kernels.ROOT / "routines").glob("*.c"))
 
 Arguments = Callable[[int], list[Any]]
 
@@ -38,7 +37,7 @@ class Routine(NamedTuple):
     """Cycles an element are the slope from here to twice this. 0 where the work is fixed."""
 
 
-def _random(dtype: Any, least: int, most: int) -> Callable[[int], np.ndarray]:
+def _random(dtype: type, least: int, most: int) -> Callable[[int], np.ndarray]:
     return lambda count: np.random.default_rng([count, most]).integers(
         least, most, count, dtype, endpoint=True
     )

@@ -1,6 +1,6 @@
 """Compares our C62x assembler and disassembler with GNU as and objdump.
 
-    python tools/check_c62x_assembler.py [--seed N] [C_FILE]...
+    python -m tools.check_c62x_assembler [--seed N] [C_FILE]...
 
 Needs tic6x-elf-as and -objdump on PATH, and tic6x-elf-gcc for C files, whose assembly is
 compared too.

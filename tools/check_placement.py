@@ -1,6 +1,6 @@
 """Compares `place` with an exhaustive search, on random kernels whose arrays meet in the banks.
 
-python tools/check_placement.py [--cases N]
+python -m tools.check_placement [--cases N]
 """
 
 import random

@@ -9,7 +9,6 @@ by whole builds.
 import random
 import re
 import tempfile
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -21,7 +20,7 @@ import target_sim as ts
 from target_sim.c62x.compiler import compile_c
 from target_sim.options import BuildOptions
 from target_sim.toolchain.dialect import rewrite
-from tools.fuzz_c62x_sources import mutated
+from tools.fuzzing import Faults, exit_listing, mutated
 
 CASES = Path(__file__).parents[1] / "tests/compiler"
 
@@ -58,7 +57,7 @@ def compiles(text: str, opt: int) -> bool:
 @click.option("--builds", default=500)
 @click.option("--seed", default=0)
 def main(rewrite_count: int, builds: int, seed: int) -> None:
-    faults = {}
+    faults = Faults[str]()
     stages: list[tuple[Callable[..., bool], int, list[int | None]]] = [
         (rewrites, rewrite_count, [None, 32, 40]),
         (compiles, builds, [0, 2]),
@@ -66,14 +65,10 @@ def main(rewrite_count: int, builds: int, seed: int) -> None:
     for step, count, settings in stages:
         accepted = 0
         for index, text in enumerate(islice(mutations(seed), count)):
-            try:
+            with faults.watch(text):
                 accepted += step(text, settings[index % len(settings)])
-            except Exception:
-                faults[traceback.format_exc(limit=-1)] = text
         click.echo(f"{step.__name__}: {accepted:,} of {count:,} accepted")
-    for fault, text in faults.items():
-        click.echo(f"--- {fault}{text}")
-    raise SystemExit(bool(faults))
+    exit_listing(faults)
 
 
 if __name__ == "__main__":

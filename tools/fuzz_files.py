@@ -7,8 +7,6 @@ import random
 import re
 import resource
 import tempfile
-import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,8 +19,8 @@ import target_sim as ts
 from board_models import BUILT_IN
 from target_sim.inputs.values import parse_value, save_array
 from target_sim.toolchain.clang import clang, link
+from tools.fuzzing import Faults
 
-SLOW_SECONDS = 5
 MAX_DATA_BYTES = 12 << 30
 """The XU4's engine reserves 4 GiB of address space that it hardly touches."""
 
@@ -111,21 +109,15 @@ def mutate(seed: bytes, generator: random.Random) -> bytes:
 
 def faults(name: str, cases: int, seed: int, folder: Path) -> dict[str, bytes]:
     """A file for each way of failing other than by a `ts.Error`."""
-    path, generator, found = folder / name, random.Random(seed), {}
+    path, generator, found = folder / name, random.Random(seed), Faults[bytes]()
     write_seed(path)
     clean = path.read_bytes()
     for data in (clean, *(mutate(clean, generator) for _ in range(cases))):
         path.write_bytes(data)
-        start = time.process_time()
-        try:
-            with suppress(ts.Error):
-                str(USES[name](path))
-        except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            found[f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"] = data
-        if data is not clean and time.process_time() - start > SLOW_SECONDS:
-            found["slow"] = data
-    return found
+        # The clean file's time includes the builds that the others find cached.
+        with found.watch(data, timed=data is not clean), suppress(ts.Error):
+            str(USES[name](path))
+    return found.inputs
 
 
 @click.command(help=__doc__)

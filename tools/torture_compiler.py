@@ -16,7 +16,8 @@ from pathlib import Path
 import click
 
 import target_sim as ts
-from tools.torture import STACK_BYTES, Compiler, outcome, programs
+from tools.gcc import STACK_BYTES
+from tools.torture_suite import Build, outcome, programs
 
 LEVELS = (0, 2)
 DSP, REFERENCE = "c6201", "xu4-a7"
@@ -33,7 +34,7 @@ Key = tuple[str, str, int]
 """Program, board and level."""
 
 
-def compiler(board: str, opt: int, folder: Path) -> Compiler:
+def compiler(board: str, opt: int, folder: Path) -> Build:
     def build(source: Path, _: list[str]) -> ts.Program:
         wrapper = folder / source.name
         pragmas = "".join(f'#pragma clang diagnostic ignored "-W{name}"\n' for name in _TOLERATED)
@@ -41,7 +42,7 @@ def compiler(board: str, opt: int, folder: Path) -> Compiler:
         long_bits = 32 if board == DSP else None
         return ts.build(wrapper, board=board, opt=opt, long_bits=long_bits, stack_bytes=STACK_BYTES)
 
-    return Compiler(build, {})
+    return build
 
 
 class Results(dict[Key, tuple[str, str]]):

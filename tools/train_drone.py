@@ -1,7 +1,7 @@
 """Train the drone workload's two networks.
 
-    pip install "target-sim[train]"
-    python tools/train_drone.py --data ../shared/data
+    pip install ".[train]"
+    python -m tools.train_drone --data DIR
 
 It uses a CUDA GPU if there is one, and otherwise the CPU.
 `--validate` keeps a fifth of the training photographs out, reports on them and writes nothing.

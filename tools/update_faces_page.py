@@ -1,6 +1,6 @@
 """Rewrites the tables and the chart of docs/faces.md from a report.
 
-target-sim reproduce faces --data DIR --json | python tools/update_faces_page.py
+target-sim reproduce faces --data DIR --json | python -m tools.update_faces_page
 """
 
 import json
@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from host.workloads.faces.builds import LADDER
+from host.workloads.faces.claims import FASTEST
+from host.workloads.faces.experiments import BOARD
+from target_sim.boards import load_board
 from target_sim.report.charts import save_chart
 from target_sim.report.document import Chart, Series
 
 DOCS = Path(__file__).parents[1] / "docs"
-CLOCK_HZ = 200e6
+CLOCK_HZ = load_board(BOARD).clock_hz
 ROW = re.compile(r"^(\|.*\| `(faces\.[^`]+)` \|).*$", re.MULTILINE)
 """A row of a table names a claim, and the cells after that are its figures."""
 
@@ -42,7 +45,7 @@ def cells(claim: Claim) -> list[str]:
 
 def ladder(claims: dict[str, Claim]) -> Chart:
     rungs = {build.name: claims[f"faces.ladder.{build.name}.seconds"] for build in LADDER}
-    rungs["shrunk to 23x28"] = claims["faces.best.seconds"]
+    rungs[f"shrunk to {FASTEST.size}"] = claims["faces.best.seconds"]
     labels = [name + " (extrapolated)" * is_extrapolated(claim) for name, claim in rungs.items()]
     marks = {
         f"paper, {name}": claims[f"faces.{name}.seconds"]["paper"] for name in ("unoptimised", "optimised")

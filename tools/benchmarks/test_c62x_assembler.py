@@ -4,7 +4,6 @@ pytest tools/benchmarks/test_c62x_assembler.py --benchmark-columns=min --benchma
 """
 
 import random
-import resource
 import shutil
 import subprocess
 
@@ -16,13 +15,8 @@ from target_sim.c62x.assembler.assemble import assemble_file
 from target_sim.c62x.linker.command_file import read_command_file
 from target_sim.c62x.linker.link import link
 from target_sim.options import BuildOptions
+from tools.benchmarks.timers import cpu_seconds
 from tools.check_c62x_assembler import every_form, random_packets
-
-
-def cpu_seconds():
-    """Of this process and those that it has run."""
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
 
 pytestmark = pytest.mark.benchmark(timer=cpu_seconds)
 needs_gnu = pytest.mark.skipif(not shutil.which("tic6x-elf-as"), reason="GNU's C6x tools are not on PATH")

@@ -1,5 +1,6 @@
 """Host CPU time to compile linear assembly, which is nearly all the back end's, by shape and size of the source."""
 
+import re
 import time
 from pathlib import Path
 from random import Random
@@ -58,10 +59,7 @@ def many_branches(random, lines):
 
 
 def many_procedures(random, lines):
-    copies = (
-        GUIDE.replace(":    .cproc", ": .cproc").replace(":  .cproc", ": .cproc") for _ in range(lines // 100)
-    )
-    return "".join(text.replace(": .cproc", f"{n}: .cproc") for n, text in enumerate(copies))
+    return "".join(re.sub(r": +\.cproc", f"{n}: .cproc", GUIDE) for n in range(lines // 100))
 
 
 @pytest.mark.benchmark(timer=time.process_time, min_rounds=1, max_time=0.5)

@@ -1,13 +1,12 @@
 """Host CPU time to build C for the C6201, Clang and the linker included, by shape and size of the source."""
 
-import os
-import time
 from random import Random
 from uuid import uuid4
 
 import pytest
 
 import target_sim as ts
+from tools.benchmarks.timers import cpu_seconds
 
 PARAMETERS = "const short *restrict x, const short *restrict y, short *restrict out, int n, short k"
 PROMISES = [
@@ -80,10 +79,6 @@ def branches(random, lines):
 
     head = ["for (int i = 0, a = 0, b = k; i < n; i++, total += a - b) switch (x[i]) {"]
     return until(lines, lambda at: function(f"f{at}", [*head, *until(90, case), "}"]))
-
-
-def cpu_seconds():
-    return time.process_time() + sum(os.times()[2:4])
 
 
 @pytest.mark.benchmark(timer=cpu_seconds)

@@ -36,7 +36,7 @@ def results(reference: Path, suites: Sequence[str], held_out: bool) -> Iterator[
 )
 @click.option("--calibrating", is_flag=True, help="Leave out the held-out rows, so that they stay unseen.")
 @click.option(
-    "--add", type=click.Path(exists=True, path_type=Path), help="Rows run by hand, laid out as by --csv."
+    "--add", type=click.Path(exists=True, path_type=Path), help="Rows from other runs, laid out as by --csv."
 )
 @click.option("--csv", "table", type=click.Path(path_type=Path), help="Save every row.")
 @click.option("--plot", "picture", type=click.Path(path_type=Path), help="Save predicted against measured.")

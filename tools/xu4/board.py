@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import numpy as np
 
@@ -46,13 +45,13 @@ def measured(reference: Path, core: str) -> Figures:
     return {test: median(values) for test, values in runs.items()}
 
 
-def megabytes_per_second(board: BoardLike, function: str, size_bytes: int = _STREAM_BYTES) -> float:
-    buffers = np.zeros(size_bytes, np.uint8), np.zeros(size_bytes, np.uint8)
-    run: Any = ts.build(_HERE / "streams.S", board=board).call(function, *buffers, size_bytes, warm=True)
-    return size_bytes / run.seconds / 1e6
+def megabytes_per_second(board: BoardLike, function: str) -> float:
+    buffers = np.zeros(_STREAM_BYTES, np.uint8), np.zeros(_STREAM_BYTES, np.uint8)
+    run = ts.build(_HERE / "streams.S", board=board).call(function, *buffers, _STREAM_BYTES, warm=True)
+    return _STREAM_BYTES / run.seconds / 1e6
 
 
-def chase_nanoseconds(program: Any, size_bytes: int, chains: int) -> float:
+def chase_nanoseconds(program: ts.Program, size_bytes: int, chains: int) -> float:
     """For one load of every chain: the slope between two runs, of which the first has filled the caches."""
     words, lines = np.zeros(size_bytes // 4, np.uint32), size_bytes // 64
     settled, further = max(min(4 * lines, 1 << 17) // chains, 4096), 16384

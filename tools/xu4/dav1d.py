@@ -1,7 +1,6 @@
 """dav1d's NEON routines, called by dav1d's own checkasm tests so that the arguments are those measured."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ def in_debian(routine: Routine) -> bool:
     return "identical in 1.0.0" in routine.note
 
 
-def _build(routine: Routine, board: BoardLike) -> Any:
+def _build(routine: Routine, board: BoardLike) -> ts.Program:
     tree = source_tree("dav1d", "src", "include", "tests/checkasm")
     (tree / "version.h").touch()
     if not (tree / "config.h").exists():

@@ -2,7 +2,6 @@
 
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -45,7 +44,7 @@ def predict(routine: Routine, board: BoardLike) -> float:
     name = routine.symbol.removeprefix("mpn_")
     if name == "gcd_22":
         sources.append(assembly("mpn/arm/v6t2/gcd_11.asm", ""))
-    program: Any = ts.build([*sources, Path(__file__).with_name("gmp_support.c")], board=board)
+    program = ts.build([*sources, Path(__file__).with_name("gmp_support.c")], board=board)
     if name.startswith("gcd"):
         return _gcd(program, name)
     if name == "sec_tabselect":
@@ -58,7 +57,7 @@ def predict(routine: Routine, board: BoardLike) -> float:
     return (long - short) / (LIMBS[1] - LIMBS[0]) / (2 if name == "addmul_2" else 1)
 
 
-def _select(program: Any) -> float:
+def _select(program: ts.Program) -> float:
     out, table = np.zeros(TABLE_LIMBS[1], np.uint32), np.zeros((TABLE_ENTRIES, TABLE_LIMBS[1]), np.uint32)
     short, long = (
         program.call("__gmpn_sec_tabselect", out, table, limbs, TABLE_ENTRIES, 3, warm=True).cycles
@@ -67,7 +66,7 @@ def _select(program: Any) -> float:
     return (long - short) / (TABLE_LIMBS[1] - TABLE_LIMBS[0]) / TABLE_ENTRIES
 
 
-def _arguments(name: str, note: str, limbs: int) -> tuple[Any, ...]:
+def _arguments(name: str, note: str, limbs: int) -> tuple[np.ndarray | int, ...]:
     random = np.random.default_rng(0)
     out, a, b = (random.integers(0, 1 << 32, limbs + 2, np.uint32) for _ in range(3))
     odd, even, top_bit = 0x3456789B, 0x3456789C, 0xB456789B
@@ -95,7 +94,7 @@ def _arguments(name: str, note: str, limbs: int) -> tuple[Any, ...]:
     }.get(name, (out, a, limbs, top_bit))
 
 
-def _gcd(program: Any, name: str) -> float:
+def _gcd(program: ts.Program, name: str) -> float:
     """Cycles for each further bit of two random odd operands."""
     cycles, sizes = [], (8, 32) if name == "gcd_11" else (40, 64)
     for bits in sizes:

@@ -2,7 +2,6 @@
 
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ def cycles_per_byte(board: BoardLike, function: str, key_bits: int) -> float:
     script = tree / "crypto/aes/asm/aes-armv4.pl"
     subprocess.run(["perl", script, "linux32", tree / "aes.S"], check=True)
     sources = [stored((tree / "aes.S").read_bytes(), ".S"), Path(__file__).with_name("aes_modes.c")]
-    machine: Any = ts.build(sources, board=board, include_dirs=[tree / "crypto"]).boot()
+    machine = ts.build(sources, board=board, include_dirs=[tree / "crypto"]).boot()
     random = np.random.default_rng(0)
     machine.call("set_key", random.integers(0, 256, 32, np.uint8), key_bits)
     data = random.integers(0, 256, BLOCK_BYTES, np.uint8)
