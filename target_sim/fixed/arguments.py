@@ -12,7 +12,8 @@ import numpy as np
 
 from target_sim.errors import ArgumentError, suggest
 from target_sim.fixed.elementwise import dequantize
-from target_sim.fixed.operands import Array, as_array, is_fxp, require_finite
+from target_sim.fixed.operands import Array, as_array, require_finite
+from target_sim.memory.arrays import is_fxp
 from target_sim.signature import Signature
 
 Arguments = Mapping[str, Any] | Sequence[Any]

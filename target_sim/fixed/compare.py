@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from target_sim.boards import BoardLike
 from target_sim.errors import ArgumentError, BuildError, Error, KernelError, suggest
@@ -24,7 +25,7 @@ from target_sim.fixed.twin.build import build_twin
 from target_sim.machine import MAX_CYCLES, Placement
 from target_sim.program import Program, build
 
-Score = Callable[[dict[str, Array]], float]
+Scorer = Callable[[dict[str, Array]], float]
 
 
 def compare(
@@ -36,8 +37,8 @@ def compare(
     board: BoardLike = "c6201",
     formats: Mapping[str, FormatLike] | None = None,
     outputs: Sequence[str] = (),
-    metric: Score | None = None,
-    labels: Any = None,
+    metric: Scorer | None = None,
+    labels: ArrayLike | None = None,
     setup: Setup = (),
     place: Placement | None = None,
     warm: bool = False,
@@ -109,8 +110,15 @@ def compare(
     ]
     notes += dict.fromkeys(str(note) for run in (expected.run, found.run) if run for note in run.notes)
     return Comparison(
-        *(program.board.name, _side(reference, expected), _side(fixed, found), errors, binding.formats),
-        *(dict(binding.saturated), events, _score(errors, metric, labels), notes),
+        board=program.board.name,
+        reference=_side(reference, expected),
+        fixed=_side(fixed, found),
+        outputs=errors,
+        formats=binding.formats,
+        saturated_inputs=dict(binding.saturated),
+        events=events,
+        metric=_score(errors, metric, labels),
+        notes=notes,
     )
 
 
@@ -173,7 +181,9 @@ def _count_events(
     ]
 
 
-def _score(errors: Mapping[str, OutputError], metric: Score | None, labels: Any) -> Metric | None:
+def _score(
+    errors: Mapping[str, OutputError], metric: Scorer | None, labels: ArrayLike | None
+) -> Metric | None:
     sides = {name: e.reference for name, e in errors.items()}, {name: e.values for name, e in errors.items()}
     if metric:
         name = getattr(metric, "__name__", "metric").replace("<lambda>", "metric")
@@ -185,7 +195,7 @@ def _score(errors: Mapping[str, OutputError], metric: Score | None, labels: Any)
     )
 
 
-def _recognition_rate(output: Array, labels: Any) -> float:
+def _recognition_rate(output: Array, labels: ArrayLike) -> float:
     """The output holds a class for each label, a row of scores, or one score whose sign decides."""
     labels = np.ravel(labels)
     if not labels.size or output.size % labels.size:

@@ -14,12 +14,12 @@ from target_sim.fixed.operands import (
     as_array,
     deliver,
     first_place,
-    is_fxp,
     operand,
     operands,
     require_finite,
 )
 from target_sim.fixed.rounding import Overflows, Plan, make_plan
+from target_sim.memory.arrays import is_fxp
 
 SHORT = 2048
 """Shorter arrays of unusual types all go through int64, so that few loops have to be compiled."""

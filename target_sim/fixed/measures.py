@@ -79,7 +79,10 @@ def measure(name: str, reference: Array, values: Array, format: Format | None) -
     ]
     limits = [] if format is None else [format.max, format.min] if format.signed else [format.max]
     return OutputError(
-        *(name, format, reference, values),
+        name,
+        format,
+        reference,
+        values,
         sqnr_db=sqnr_db(reference, errors),
         max_error=float(sizes.max()),
         rms_error=math.sqrt(np.vdot(sizes, sizes) / sizes.size),

@@ -1,6 +1,5 @@
 """Checks what users pass to the fixed-point operations, and converts to and from fxpmath."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -8,15 +7,11 @@ from numpy.typing import NDArray
 
 from target_sim.errors import ArgumentError
 from target_sim.fixed.formats import Format, FormatLike
+from target_sim.memory.arrays import is_fxp
 
 Array = NDArray[Any]
 Inputs = FormatLike | tuple[FormatLike | None, FormatLike | None] | None
 """The formats of two raw operands: one for both, or one each."""
-
-
-def is_fxp(value: object) -> bool:
-    # fxpmath is slow to import, and whoever holds an Fxp has imported it.
-    return "fxpmath" in sys.modules and isinstance(value, sys.modules["fxpmath"].Fxp)
 
 
 def as_array(values: Any, name: str) -> Array:

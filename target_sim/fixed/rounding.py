@@ -85,8 +85,18 @@ def make_plan(
     lane = next((lane for lane in LANES if lane >= needed), needed)
     limit = 1 << accumulator_bits - 1
     plan = Plan(
-        *(a_shift, b_shift, shift, bias, negative, odd, result.min_raw, result.max_raw),
-        *(int(overflow == "wrap"), lane - 1, -limit, limit - 1),
+        a_shift,
+        b_shift,
+        shift,
+        bias,
+        negative,
+        odd,
+        low=result.min_raw,
+        high=result.max_raw,
+        wrap=int(overflow == "wrap"),
+        sign_shift=lane - 1,
+        sum_low=-limit,
+        sum_high=limit - 1,
     )
     return _pack(plan, lane), _pack(plan._replace(sign_shift=max(lane, 64) - 1), max(lane, 64))
 

@@ -38,12 +38,19 @@ class _Summing:
 
     @classmethod
     def check(
-        cls, a: Any, b: Any, inputs: Inputs, format: FormatLike, accumulator: int, *modes: str
+        cls,
+        a: Any,
+        b: Any,
+        inputs: Inputs,
+        format: FormatLike,
+        accumulator: int,
+        rounding: str,
+        overflow: str,
     ) -> "_Summing":
         if not isinstance(accumulator, int) or not 2 <= accumulator <= 64:
             raise ArgumentError(f"an accumulator has 2 to 64 bits, such as 32, 40 or 64, not {accumulator!r}")
         format = Format.parse(format)
-        return cls(*operands(a, b, inputs, format), format, accumulator, *modes)  # type: ignore[arg-type]
+        return cls(*operands(a, b, inputs, format), format, accumulator, rounding, overflow)
 
     @property
     def product_bits(self) -> int:
@@ -60,10 +67,11 @@ class _Summing:
         self.sum_bits = min(bound.bit_length() + 1, self.accumulator)
         return bound.bit_length() < self.accumulator
 
-    def limited(self, name: str, arrays: list[Array], extra: tuple, shape: tuple[int, ...]) -> Array:
+    def limited(self, loop: Any, arrays: list[Array], extra: tuple, shape: tuple[int, ...]) -> Array:
+        """Runs a loop whose accumulator saturates or wraps after each product."""
         bits = max(self.product_bits, self.accumulator) + 1
         plan = make_plan(bits, 0, Format(1, 0), "floor", self.overflow, 0, 0, self.accumulator)[1]
-        loop, out = getattr(loops(), name), np.empty(shape, np.int64)
+        out = np.empty(shape, np.int64)
         if isinstance(plan, Plan):
             loop = loop.py_func
         elif max(array.size for array in arrays) < SHORT:
@@ -75,7 +83,7 @@ class _Summing:
         """Element (i, j) sums `weights[i, k] * data[starts[k] + j]`."""
         shape = (len(weights), columns)
         if not fits:
-            return self.limited("limited_sums", [weights, data], (starts,), shape)
+            return self.limited(loops().limited_sums, [weights, data], (starts,), shape)
         narrow = max(signed_bits(self.a_format), signed_bits(self.b_format)) <= 32
         kind = np.int32 if narrow else np.int64
         out = np.empty(shape, np.int32 if narrow and self.sum_bits <= 32 else np.int64)
@@ -101,7 +109,7 @@ class _Summing:
             total, bound = loops().measured_dot(a, b)
             if (a.size << (bound % 2**64).bit_length()).bit_length() <= self.accumulator:
                 return np.array([total])
-        return self.limited("limited_dot", [a, b], (), (1,))
+        return self.limited(loops().limited_dot, [a, b], (), (1,))
 
     def matmul(self) -> Array:
         if self.a.ndim == self.b.ndim == 1:

@@ -1,6 +1,6 @@
 """Inputs like the user's but with other rounding errors, for when `tune` is given only one set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ def _is_short(array: Array) -> bool:
     return bool((steps == np.rint(steps)).all())
 
 
-def _changed(args: Any, name: str, turn: float | None, gain: float) -> Any:
+def _changed(args: Mapping[str, Any], name: str, turn: float | None, gain: float) -> dict[str, Any]:
     """Reversed and rotated by the share `turn`, unless that is None, and scaled."""
 
     def change(key: str, array: Array) -> Array:

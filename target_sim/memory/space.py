@@ -10,7 +10,7 @@ from target_sim.engine import Span
 from target_sim.errors import PlacementError
 
 ALIGN_BYTES = 8
-_NULL_BYTES = 32
+NULL_BYTES = 32
 """Never in use, so that a write through a null pointer is caught where RAM starts at 0."""
 
 
@@ -79,7 +79,7 @@ class Space:
         for guard in (layout.guard_bytes,) if layout.paged else (layout.guard_bytes, 0):
             gaps = list(self._gaps(region, guard))
             for start, end in reversed(gaps) if at_top else gaps:
-                start = max(start, lowest, _NULL_BYTES)
+                start = max(start, lowest, NULL_BYTES)
                 first, last = start + (skew_bytes - start) % align, end - max(size_bytes, 1)
                 if first <= last:
                     address = last - (last - first) % align if at_top else first
@@ -112,13 +112,13 @@ class Space:
             return []
         arguments = [span.address for span in spans if span.kind == "argument"]
         return [
-            Span(f"free {name}", max(start, _NULL_BYTES), end - max(start, _NULL_BYTES), True, "free")
+            Span(f"free {name}", max(start, NULL_BYTES), end - max(start, NULL_BYTES), True, "free")
             for name, region in self._board.regions.items()
             if region.data
             and not region.within
             and not any(region.address <= a < region.end for a in arguments)
             for start, end in self._gaps(region, self._board.layout.guard_bytes)
-            if end > _NULL_BYTES
+            if end > NULL_BYTES
         ]
 
     def _gaps(self, region: Region, guard_bytes: int) -> Iterator[tuple[int, int]]:

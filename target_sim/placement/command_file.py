@@ -1,8 +1,8 @@
 """A run's layout as a TI linker command file."""
 
 from target_sim.c62x.linker.link import ARGUMENT_SECTION
-from target_sim.image import Image, Section, Symbol
 from target_sim.memory.space import region_of
+from target_sim.placement.buffers import symbols_in
 from target_sim.run import Run
 
 FORMAT_VERSION = 1
@@ -18,14 +18,18 @@ def linker_command(run: Run) -> str:
         parts = [section for section in code if section.name == name]
         rules.append((name, f"> 0x{parts[0].address:08X}"))
         for part in parts[1:]:
-            functions = [each.name for each in _symbols_in(part, image, "function") if "$" not in each.name]
+            functions = [
+                each.name
+                for each in symbols_in(image, part.address, part.size_bytes, "function")
+                if "$" not in each.name
+            ]
             listed = " ".join(f"*({name}:{function})" for function in functions)
             rules.append((f"{name}{parts.index(part)}", f"{{ {listed} }} > 0x{part.address:08X}"))
     unnamed = set()
     for section in image.sections:
         if section.executable or section.name in (".stack", ".sysmem"):
             continue
-        if symbol := next(iter(_symbols_in(section, image, "object")), None):
+        if symbol := next(iter(symbols_in(image, section.address, section.size_bytes, "object")), None):
             rules.append((f"{section.name}:{symbol.name}", f"> 0x{section.address:08X}"))
         elif section.name not in unnamed:
             unnamed.add(section.name)
@@ -52,11 +56,6 @@ def linker_command(run: Run) -> str:
             "}\n",
         )
     )
-
-
-def _symbols_in(section: Section, image: Image, kind: str) -> list[Symbol]:
-    inside = (each for each in image.symbols if 0 <= each.address - section.address < section.size_bytes)
-    return sorted((each for each in inside if each.kind == kind), key=lambda each: each.address)
 
 
 def _quoted(name: str) -> str:

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from target_sim.memory.space import ALIGN_BYTES
+from target_sim.placement.buffers import WORD_BYTES
 from target_sim.placement.problem import Area, Choice, Item, Problem, Spot
 from target_sim.run import Run
 
 MAX_NODES = 12_000
-_WORD_BYTES, _L2_LINE_BYTES = 4, 128
+_L2_LINE_BYTES = 128
 _LEAST_SHARE = 0.4
 """Of a buffer's stalls in one external memory that it keeps in any other."""
 _MOVE_CYCLES = 1e-3
@@ -30,6 +31,7 @@ class Model:
         self._stalls: dict[tuple[int, Area], float] = {}
         self._pairs: dict[tuple[int, int], dict[tuple[object, ...], int]] = {}
         self._own = [0] * len(problem.items)
+        """Each item's bank conflicts with itself."""
         self._nodes = 0
 
     def learn(self, run: Run, choice: Choice) -> None:
@@ -69,7 +71,7 @@ class Model:
         memory = board.emif.sbsram if area.region == "sbsram" else board.emif.sdram
         least = (
             item.read_bytes * memory.read.stall_cycles + item.written_bytes * memory.write.stall_cycles
-        ) / _WORD_BYTES
+        ) / WORD_BYTES
         if board.caches:
             least = (
                 min(item.read_bytes + item.written_bytes, item.size_bytes)

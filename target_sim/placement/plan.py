@@ -12,6 +12,7 @@ from target_sim.errors import ArgumentError
 from target_sim.files import PathName, is_elf, write_file
 from target_sim.machine import Placement
 from target_sim.memory.space import block_of
+from target_sim.placement.buffers import peak_bytes, traffic_bytes
 from target_sim.placement.command_file import linker_command
 from target_sim.placement.problem import place_text
 from target_sim.placement.search import Attempt, Search
@@ -127,9 +128,7 @@ class Plan(Reportable):
         rows = []
         for new in self.after.memory.buffers:
             old = earlier.get(new.name, new)
-            moved_bytes = (
-                (new.read_bytes or 0) + (new.written_bytes or 0) + sum(copied.get(new.name, {}).values())
-            )
+            moved_bytes = traffic_bytes(new) + sum(copied.get(new.name, {}).values())
             if new.kind == "argument" or moved_bytes or new.region != old.region:
                 stalls = (f"{each.stall_cycles or 0:,}" for each in (old, new))
                 sizes = map(format_bytes, (new.size_bytes, moved_bytes))
@@ -203,7 +202,7 @@ def find_plan(
     arguments = dict(zip(labels.values(), arguments.values(), strict=True))
     labels |= {str(index): label for index, label in enumerate(arguments)}
 
-    def label(key: Any) -> str:
+    def label(key: str | int) -> str:
         return labels.get(str(key), str(key))
 
     start = {label(key): text for key, text in start.items()}
@@ -232,7 +231,7 @@ def find_plan(
 def _squeezed(before: Run, after: Run) -> Iterator[str]:
     """The stack and heap give way to arrays, down to what this call needs."""
     sizes = {buffer.kind: buffer.size_bytes for buffer in before.memory.buffers}
-    peaks = {"stack": after.memory.stack_peak_bytes or 0, "heap": after.memory.heap_peak_bytes}
+    peaks = peak_bytes(after.memory)
     for buffer in after.memory.buffers:
         if buffer.kind in peaks and buffer.size_bytes < sizes.get(buffer.kind, 0):
             yield (

@@ -9,7 +9,8 @@ from board_models.c62x import C62xBoard
 from target_sim.errors import ArgumentError, suggest
 from target_sim.files import is_elf
 from target_sim.memory.layout import MIN_STACK_BYTES
-from target_sim.memory.space import ALIGN_BYTES
+from target_sim.memory.space import ALIGN_BYTES, NULL_BYTES
+from target_sim.placement.buffers import CHIP_REGIONS, peak_bytes, symbols_in, traffic_bytes
 from target_sim.profile.footprint import Allocation
 from target_sim.run import Run
 
@@ -76,16 +77,18 @@ class Problem:
             raise ArgumentError(
                 f"there is no buffer '{name}' to keep", fix=suggest(name, filter(None, keys.values()))
             )
-        buffers.sort(key=lambda buffer: -_traffic(buffer) / buffer.size_bytes)
-        worthwhile = [b for b in buffers if b.kind == "data" and (_traffic(b) or b.size_bytes >= LARGE_BYTES)]
-        chosen = sorted(worthwhile, key=lambda buffer: -_traffic(buffer) - buffer.size_bytes)[:MAX_GLOBALS]
+        buffers.sort(key=lambda buffer: -traffic_bytes(buffer) / buffer.size_bytes)
+        worthwhile = [
+            b for b in buffers if b.kind == "data" and (traffic_bytes(b) or b.size_bytes >= LARGE_BYTES)
+        ]
+        chosen = sorted(worthwhile, key=lambda buffer: -traffic_bytes(buffer) - buffer.size_bytes)[
+            :MAX_GLOBALS
+        ]
         self.items: list[Item] = []
         self.reserved = dict.fromkeys((*self.blocks, *self.external), 0)
         """Bytes of code, and of globals that are not items."""
         for buffer in buffers:
-            peak = {"stack": run.memory.stack_peak_bytes or 0, "heap": run.memory.heap_peak_bytes}.get(
-                buffer.kind
-            )
+            peak = peak_bytes(run.memory).get(buffer.kind)
             key = "" if keys[buffer.name] in keep else keys[buffer.name]
             if len(self.items) < MAX_ITEMS and (buffer.kind == "argument" or buffer in chosen or peak):
                 size_bytes = buffer.size_bytes
@@ -111,10 +114,8 @@ class Problem:
         section = next((each for each in program.image.sections if each.address == buffer.address), None)
         if section is None:
             return buffer.kind
-        inside = (
-            each for each in program.image.symbols if 0 <= each.address - buffer.address < buffer.size_bytes
-        )
-        name = next((symbol.name for symbol in inside if symbol.kind == "object"), "")
+        inside = symbols_in(program.image, buffer.address, buffer.size_bytes, "object")
+        name = inside[0].name if inside else ""
         hidden = any(name == other.name and other.kind == "argument" for other in self._run.memory.buffers)
         return "" if hidden or is_elf(program.sources[0]) else name
 
@@ -155,7 +156,7 @@ class Problem:
             (area.end if area.on_chip else self.board.regions[area.region].end)
             - area.start
             - reserved
-            - (32 if area.start == 0 else 0)
+            - (NULL_BYTES if area.start == 0 else 0)
         )
 
     def fits(self, placed: Sequence[tuple[Item, Spot]]) -> bool:
@@ -203,7 +204,7 @@ class Problem:
             ends = (
                 each.address + each.size_bytes for each in sections if area.start <= each.address < area.end
             )
-            cursor = rounded(max(cursor, area.start or 32, *ends))
+            cursor = rounded(max(cursor, area.start or NULL_BYTES, *ends))
             members = [(item, spot) for item, spot in movable if spot.area == area]
             cursor += guard * (cursor > area.start)
             for item, spot in members:
@@ -228,15 +229,11 @@ def place_text(region: str, offset_bytes: int) -> str:
     )
 
 
-def _traffic(buffer: Allocation) -> int:
-    return (buffer.read_bytes or 0) + (buffer.written_bytes or 0)
-
-
 def _areas(board: C62xBoard) -> tuple[Area, list[Area], list[Area]]:
     """The memory on chip, its blocks, and external RAM. CE1's asynchronous memory is usually ROM."""
     chip, blocks, external = Area("", 0, 0, True), [], []
     for name, region in board.regions.items():
-        if name in ("idram", "l2"):
+        if name in CHIP_REGIONS:
             chip = Area(name, region.address, region.end, True)
         elif region.within == "idram":
             blocks.append(Area(name, region.address, region.end, True))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from target_sim.errors import Error
 from target_sim.files import is_elf
@@ -51,7 +51,8 @@ class Search:
         self._links: set[frozenset[tuple[str, str]]] = set()
         self._tried: dict[Choice, Trial | None] = {}
 
-    def _simulate(self, place: dict[str, str]) -> tuple[Trial, Any]:
+    def _simulate(self, place: dict[str, str]) -> tuple[Trial, object]:
+        """Also gives all that the call computed."""
         self.runs += 1
         if self._progress:
             self._progress(self.runs)

@@ -5,6 +5,7 @@ import math
 from msgspec import Struct
 
 from board_models.c62x import C62xBoard
+from target_sim.placement.buffers import CHIP_REGIONS, WORD_BYTES
 from target_sim.profile.footprint import Allocation
 from target_sim.run import Run
 
@@ -12,7 +13,6 @@ COPY_CALL_CYCLES = 150
 """For `ts_copy` and `ts_copy_wait`, without the waiting."""
 _MIN_ROOM_BYTES = 8192
 _MIN_TILE_BYTES = 64
-_WORD_BYTES = 4
 
 
 class TileEstimate(Struct, frozen=True, kw_only=True):
@@ -30,7 +30,7 @@ class TileEstimate(Struct, frozen=True, kw_only=True):
 def estimate_double_buffering(run: Run) -> TileEstimate | None:
     board = run.board
     assert isinstance(board, C62xBoard) and run.cycles
-    chip = next((name for name in ("idram", "l2") if name in board.regions), None)
+    chip = next((name for name in CHIP_REGIONS if name in board.regions), None)
     data = [buffer for buffer in run.memory.buffers if buffer.kind in ("argument", "data")]
     streams = [buffer for buffer in data if buffer.region != chip and _moved_bytes(buffer)]
     if not chip or not streams or "transfers" in run.details:
@@ -52,7 +52,7 @@ def estimate_double_buffering(run: Run) -> TileEstimate | None:
     sdram = board.emif.sdram
     row_cycles = sdram.closed_row_cycles + 2 * (sdram.trp + sdram.trcd)
     transfer = round(
-        moved_bytes / _WORD_BYTES * sdram.read.element_cycles + moved_bytes / sdram.row_bytes * row_cycles
+        moved_bytes / WORD_BYTES * sdram.read.element_cycles + moved_bytes / sdram.row_bytes * row_cycles
     )
     copies = sum(bool(buffer.read_bytes) + bool(buffer.written_bytes) for buffer in streams)
     sizes = {
@@ -70,7 +70,7 @@ def estimate_double_buffering(run: Run) -> TileEstimate | None:
     most = max(max(sizes.values()) // _MIN_TILE_BYTES, fewest)
     tiles = min({min(round(fewest * 1.1**step), most) for step in range(100)}, key=cycles)
     return TileEstimate(
-        tile_bytes={name: -(-size // (_WORD_BYTES * tiles)) * _WORD_BYTES for name, size in sizes.items()},
+        tile_bytes={name: -(-size // (WORD_BYTES * tiles)) * WORD_BYTES for name, size in sizes.items()},
         tiles=tiles,
         compute_cycles=compute,
         transfer_cycles=transfer,

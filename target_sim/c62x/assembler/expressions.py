@@ -29,7 +29,7 @@ _MAX_DIGITS = 80
 _LIMIT = 1 << 64
 
 
-def _divide(left: Any, right: Any) -> Any:
+def _divide(left: float, right: float) -> float:
     """Integers divide towards zero, as in C."""
     if isinstance(left, float) or isinstance(right, float):
         return left / right
@@ -208,7 +208,7 @@ def evaluate(expression: Expression, lookup: Callable[[str], Any]) -> Any:
     return stack[0]
 
 
-def as_integer(value: Any) -> int:
+def as_integer(value: float) -> int:
     """A real number loses its fraction, as in TI's assembler."""
     if isinstance(value, float) and not math.isfinite(value):
         raise BuildError("the value is not finite")

@@ -1,7 +1,7 @@
 """A section as it is assembled: its contents in order, and the padding that fetch packets need."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from target_sim.c62x.assembler.syntax import Statement
 from target_sim.c62x.isa import FETCH_PACKET_BYTES
@@ -16,12 +16,12 @@ class Position:
     section: "Section"
     offset: int
 
-    def __add__(self, other: Any) -> "Position":
+    def __add__(self, other: object) -> "Position":
         return Position(self.section, self.offset + other) if isinstance(other, int) else NotImplemented
 
     __radd__ = __add__
 
-    def __sub__(self, other: Any) -> "Position | int":
+    def __sub__(self, other: object) -> "Position | int":
         if isinstance(other, Position) and other.section is self.section:
             return self.offset - other.offset
         return self + -other if isinstance(other, int) else NotImplemented

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from target_sim.c62x.assembler import expressions, syntax
 from target_sim.c62x.assembler.expressions import Unresolved
@@ -68,7 +68,7 @@ class Reader:
         self.gnu = False
         self.constants: dict[str, int | float] = dict(PREDEFINED)
         self.notes: list[Note] = []
-        self.lookup = self._constant_named
+        self.lookup: Callable[[str], object] = self._constant_named
         """Gives a symbol's value; the assembler puts its own here, which knows labels too."""
         self._include_dirs = [Path(folder) for folder in include_dirs]
         self._seen: set[str] = set()
@@ -111,7 +111,7 @@ class Reader:
         for name in names:
             self._symbols.values.maps[-1].pop(name, None)
 
-    def _constant_named(self, name: str) -> Any:
+    def _constant_named(self, name: str) -> int | float:
         if name not in self.constants:
             raise Unresolved(name)
         return self.constants[name]

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from target_sim.c62x.assembler import expressions
 from target_sim.c62x.assembler.expressions import Unresolved
@@ -43,8 +43,7 @@ class SymbolTable:
         else:
             self.aliases[name] = (self.constants[name],) if name in self.constants else value
 
-    def lookup(self, name: str) -> Any:
-        """A number or a `Position`."""
+    def lookup(self, name: str) -> int | float | Position:
         if name in self.constants:
             return self.constants[name]
         if (mark := self.marks.get(name)) and mark.offset is not None:
@@ -100,7 +99,7 @@ class SymbolTable:
                 )
             elif value.section in indices:
                 entry = name in self.functions or (binding != "local" and not is_temporary(name))
-                kind: Any = "function" if entry else "label"
+                kind: Literal["function", "label", "object"] = "function" if entry else "label"
                 if not value.section.code:
                     kind = "label" if is_temporary(name) else "object"
                 size = max(size, 0) if isinstance(size, int) else 0

@@ -47,7 +47,7 @@ def _lay_out(block: Block, start: int) -> int:
 
 
 def _blocks(pieces: Sequence[Piece]) -> list[Block]:
-    """What one hand-written file has in one section stays together."""
+    """What one assembly file has in one section stays together."""
 
     def key(piece: Piece) -> object:
         return (

@@ -32,6 +32,7 @@ _STACK_NAMES = {
     "__STACK_END": (0, 1),
     "__TI_STACK_END": (0, 1),
 }
+"""Each is the sum of these terms: 0 for the stack's address and 1 for its size."""
 _DEFAULT_HEAP_BYTES = 0x400
 """As in TI's linker, for a `.sysmem` without `-heap`."""
 _BRANCH_REACH_BYTES = 4 << 20
@@ -62,7 +63,7 @@ class _Linker:
         self._notes = [note for module in modules for note in module.source.notes] + script.notes
         self._stack_bytes = options.stack_bytes or script.sizes.get(".stack") or board.layout.stack_bytes
         self._own, self._holes = self._own_sections()
-        self._settled = set(self._pieces)
+        self._used = set(self._pieces)
         self._near = list(
             dict.fromkeys(
                 target.piece
@@ -73,7 +74,9 @@ class _Linker:
                 if (target := piece.unit.targets[name]) and target.piece
             )
         )
+        """The sections that are reached through B14."""
         self._active: list[str] = []
+        """The command file's symbols that are being worked out, to catch a cycle."""
         self._values: dict[str, int] = {}
 
     def _own_sections(self) -> tuple[Unit, dict[tuple[int, int], Piece]]:
@@ -141,7 +144,7 @@ class _Linker:
         rest = [piece for piece in self._pieces if piece not in settled]
         asked += by_script(self._script, rest, self._holes, self._board, self._notes)
         settled = {piece for each in asked for piece in each.pieces}
-        # Whatever shares a hand-written section with something on the data page stays beside it.
+        # Whatever shares an assembly file's section with something on the data page stays beside it.
         mates = {(piece.unit, piece.section.name) for piece in self._near if not piece.section.code}
         rest = [piece for piece in self._pieces if piece not in settled]
         near = [piece for piece in rest if (piece.unit, piece.section.name) in mates]
@@ -226,7 +229,7 @@ class _Linker:
     def _kept(self, unit: Unit, name: str) -> Target | None:
         definition = unit.module.definitions.get(name)
         target = Target(unit, definition) if definition else None
-        return target if target and (target.piece is None or target.piece in self._settled) else None
+        return target if target and (target.piece is None or target.piece in self._used) else None
 
     def _symbols(self, units: Sequence[Unit]) -> Iterator[Symbol]:
         for unit in units:
