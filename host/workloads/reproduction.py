@@ -36,7 +36,7 @@ class Reproduction(Reportable):
             f"Data: {self.data}"
             if self.data
             else "No data was given, so times are for generated inputs of the right size. Accuracy needs --data; "
-            "the notes say where to get it.",
+            "each row names the set that it needs.",
         ]
         sections = []
         for name, claims in self.claims.items():
