@@ -110,6 +110,11 @@ class Image(Struct, frozen=True, kw_only=True, dict=True):
         """Symbols by name; a global hides a local of the same name."""
         return {s.name: s for s in sorted(self.symbols, key=lambda s: not s.local)}
 
+    def symbols_in(self, address: int, size_bytes: int, kind: str) -> list[Symbol]:
+        """In order of address."""
+        inside = (each for each in self.symbols if 0 <= each.address - address < size_bytes)
+        return sorted((each for each in inside if each.kind == kind), key=lambda each: each.address)
+
     def find(self, name: str) -> Symbol | None:
         """The symbol for a C name, with or without the underscore that TI's COFF tools put before it."""
         return self.by_name.get(name) or self.by_name.get("_" + name)

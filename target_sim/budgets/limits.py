@@ -131,8 +131,8 @@ def measure(run: Run) -> dict[str, float]:
     if run.cycles is None or run.seconds is None:
         return {}
     memory = run.memory
-    figures = {"time": run.seconds, "cycles": run.cycles, "stack": memory.stack_peak_bytes or 0}
-    figures |= {"heap": memory.heap_peak_bytes} | {f"memory.{name}": n for name, n in memory.regions.items()}
+    figures = {"time": run.seconds, "cycles": run.cycles, **memory.peak_bytes}
+    figures |= {f"memory.{name}": n for name, n in memory.regions.items()}
     for name, part in run.board.regions.items():
         if part.within:
             inside = (

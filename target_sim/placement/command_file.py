@@ -2,7 +2,6 @@
 
 from target_sim.c62x.linker.link import ARGUMENT_SECTION
 from target_sim.memory.space import region_of
-from target_sim.placement.buffers import symbols_in
 from target_sim.run import Run
 
 FORMAT_VERSION = 1
@@ -20,7 +19,7 @@ def linker_command(run: Run) -> str:
         for part in parts[1:]:
             functions = [
                 each.name
-                for each in symbols_in(image, part.address, part.size_bytes, "function")
+                for each in image.symbols_in(part.address, part.size_bytes, "function")
                 if "$" not in each.name
             ]
             listed = " ".join(f"*({name}:{function})" for function in functions)
@@ -29,7 +28,7 @@ def linker_command(run: Run) -> str:
     for section in image.sections:
         if section.executable or section.name in (".stack", ".sysmem"):
             continue
-        if symbol := next(iter(symbols_in(image, section.address, section.size_bytes, "object")), None):
+        if symbol := next(iter(image.symbols_in(section.address, section.size_bytes, "object")), None):
             rules.append((f"{section.name}:{symbol.name}", f"> 0x{section.address:08X}"))
         elif section.name not in unnamed:
             unnamed.add(section.name)

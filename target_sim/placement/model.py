@@ -9,8 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from target_sim.memory.space import ALIGN_BYTES
-from target_sim.placement.buffers import WORD_BYTES
-from target_sim.placement.problem import Area, Choice, Item, Problem, Spot
+from target_sim.placement.problem import WORD_BYTES, Area, Choice, Item, Problem, Spot
 from target_sim.run import Run
 
 MAX_NODES = 12_000

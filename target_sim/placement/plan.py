@@ -12,7 +12,6 @@ from target_sim.errors import ArgumentError
 from target_sim.files import PathName, is_elf, write_file
 from target_sim.machine import Placement
 from target_sim.memory.space import block_of
-from target_sim.placement.buffers import peak_bytes, traffic_bytes
 from target_sim.placement.command_file import linker_command
 from target_sim.placement.problem import place_text
 from target_sim.placement.search import Attempt, Search
@@ -128,7 +127,7 @@ class Plan(Reportable):
         rows = []
         for new in self.after.memory.buffers:
             old = earlier.get(new.name, new)
-            moved_bytes = traffic_bytes(new) + sum(copied.get(new.name, {}).values())
+            moved_bytes = new.traffic_bytes + sum(copied.get(new.name, {}).values())
             if new.kind == "argument" or moved_bytes or new.region != old.region:
                 stalls = (f"{each.stall_cycles or 0:,}" for each in (old, new))
                 sizes = map(format_bytes, (new.size_bytes, moved_bytes))
@@ -231,7 +230,7 @@ def find_plan(
 def _squeezed(before: Run, after: Run) -> Iterator[str]:
     """The stack and heap give way to arrays, down to what this call needs."""
     sizes = {buffer.kind: buffer.size_bytes for buffer in before.memory.buffers}
-    peaks = peak_bytes(after.memory)
+    peaks = after.memory.peak_bytes
     for buffer in after.memory.buffers:
         if buffer.kind in peaks and buffer.size_bytes < sizes.get(buffer.kind, 0):
             yield (

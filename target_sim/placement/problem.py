@@ -10,10 +10,12 @@ from target_sim.errors import ArgumentError, suggest
 from target_sim.files import is_elf
 from target_sim.memory.layout import MIN_STACK_BYTES
 from target_sim.memory.space import ALIGN_BYTES, NULL_BYTES
-from target_sim.placement.buffers import CHIP_REGIONS, peak_bytes, symbols_in, traffic_bytes
 from target_sim.profile.footprint import Allocation
 from target_sim.run import Run
 
+CHIP_REGIONS = ("idram", "l2")
+"""Where the C6201 and the C6211 keep data on chip."""
+WORD_BYTES = 4
 CE_BYTES = 16 << 20
 """SDRAM keeps one row open in each space of this size, so two streams are faster in two spaces."""
 MAX_GLOBALS = 12
@@ -77,18 +79,18 @@ class Problem:
             raise ArgumentError(
                 f"there is no buffer '{name}' to keep", fix=suggest(name, filter(None, keys.values()))
             )
-        buffers.sort(key=lambda buffer: -traffic_bytes(buffer) / buffer.size_bytes)
+        buffers.sort(key=lambda buffer: -buffer.traffic_bytes / buffer.size_bytes)
         worthwhile = [
-            b for b in buffers if b.kind == "data" and (traffic_bytes(b) or b.size_bytes >= LARGE_BYTES)
+            b for b in buffers if b.kind == "data" and (b.traffic_bytes or b.size_bytes >= LARGE_BYTES)
         ]
-        chosen = sorted(worthwhile, key=lambda buffer: -traffic_bytes(buffer) - buffer.size_bytes)[
+        chosen = sorted(worthwhile, key=lambda buffer: -buffer.traffic_bytes - buffer.size_bytes)[
             :MAX_GLOBALS
         ]
         self.items: list[Item] = []
         self.reserved = dict.fromkeys((*self.blocks, *self.external), 0)
         """Bytes of code, and of globals that are not items."""
         for buffer in buffers:
-            peak = peak_bytes(run.memory).get(buffer.kind)
+            peak = run.memory.peak_bytes.get(buffer.kind)
             key = "" if keys[buffer.name] in keep else keys[buffer.name]
             if len(self.items) < MAX_ITEMS and (buffer.kind == "argument" or buffer in chosen or peak):
                 size_bytes = buffer.size_bytes
@@ -114,7 +116,7 @@ class Problem:
         section = next((each for each in program.image.sections if each.address == buffer.address), None)
         if section is None:
             return buffer.kind
-        inside = symbols_in(program.image, buffer.address, buffer.size_bytes, "object")
+        inside = program.image.symbols_in(buffer.address, buffer.size_bytes, "object")
         name = inside[0].name if inside else ""
         hidden = any(name == other.name and other.kind == "argument" for other in self._run.memory.buffers)
         return "" if hidden or is_elf(program.sources[0]) else name

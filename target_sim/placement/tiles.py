@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 from board_models.c62x import C62xBoard
-from target_sim.placement.buffers import CHIP_REGIONS, WORD_BYTES
+from target_sim.placement.problem import CHIP_REGIONS, WORD_BYTES
 from target_sim.profile.footprint import Allocation
 from target_sim.run import Run
 

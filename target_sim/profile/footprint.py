@@ -22,6 +22,11 @@ class Allocation(Struct, frozen=True):
     written_bytes: int | None = None
     stall_cycles: int | None = None
 
+    @property
+    def traffic_bytes(self) -> int:
+        """What the CPU read and wrote."""
+        return (self.read_bytes or 0) + (self.written_bytes or 0)
+
 
 class Memory(Struct, frozen=True):
     regions: dict[str, int]
@@ -32,6 +37,11 @@ class Memory(Struct, frozen=True):
     """Functions and globals, largest first."""
     stack_peak_bytes: int | None
     heap_peak_bytes: int
+
+    @property
+    def peak_bytes(self) -> dict[str, int]:
+        """By `Allocation.kind`, for the two buffers that a call does not fill."""
+        return {"stack": self.stack_peak_bytes or 0, "heap": self.heap_peak_bytes}
 
     def extents(self) -> dict[str, tuple[int, int]]:
         """Where each buffer's bytes in use start and end. The stack fills from its top."""

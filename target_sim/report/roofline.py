@@ -7,7 +7,7 @@ from target_sim.run import Run
 
 
 def roofline(run: Run) -> list[Block]:
-    moved_bytes = sum((buffer.read_bytes or 0) + (buffer.written_bytes or 0) for buffer in run.memory.buffers)
+    moved_bytes = sum(buffer.traffic_bytes for buffer in run.memory.buffers)
     roofs = run.board.roofs(run.clock_hz or 1)
     if not moved_bytes or not run.instructions or not run.cycles or not roofs:
         return []

@@ -45,7 +45,7 @@ class _Prober:
         for step in self.steps:
             if "dbg" not in step.metadata or not step.operands:
                 continue
-            shipped = self.where(step)[2]
+            shipped = self.is_shipped(step)
             if step.opcode == "call" and step.operands[-1].data == "__ts_saturated":
                 self.unit.rows[step.row] = self.count(step, SATURATION, _spell(step.operands[0]))
             elif step.operands[0].type.kind != "int" or any(v.kind == "expression" for v in step.operands):
@@ -59,19 +59,24 @@ class _Prober:
             elif step.opcode == "trunc" and step.type.bits > 1 and self.is_signed(step.operands[0]):
                 self.probe_narrowing(step)
         for step, value, bound, high, _ in Finder(self.unit, self.function, passed).clamps():
-            if not self.where(step)[2]:
+            if not self.is_shipped(step):
                 beyond = f"{step.predicate[0]}{'gt' if high else 'lt'} i{value.type.bits}"
                 self.after(step, SATURATION, [f"icmp {beyond} {_spell(value)}, {_spell(bound)}"])
 
-    def where(self, step: Instruction) -> tuple[str, int, bool]:
-        """The user's file and line, and whether the instruction came from one of our headers."""
-        position = first = self.unit.module.metadata.position(step.metadata["dbg"])
+    def where(self, step: Instruction) -> tuple[str, int]:
+        """The user's own file and line."""
+        position = self.unit.module.metadata.position(step.metadata["dbg"])
         while position.inlined_at and Path(position.file).is_relative_to(c_kernels.INCLUDE):
             position = position.inlined_at
-        return position.file, position.line, Path(first.file).is_relative_to(c_kernels.INCLUDE)
+        return position.file, position.line
+
+    def is_shipped(self, step: Instruction) -> bool:
+        """Whether it came from one of our headers."""
+        position = self.unit.module.metadata.position(step.metadata["dbg"])
+        return Path(position.file).is_relative_to(c_kernels.INCLUDE)
 
     def count(self, step: Instruction, kind: str, condition: str) -> str:
-        index = self.places.setdefault(Place(*self.where(step)[:2], kind), len(self.places))
+        index = self.places.setdefault(Place(*self.where(step), kind), len(self.places))
         return f"  call void @__ts_count(i32 {index}, i1 zeroext {condition})"
 
     def after(self, step: Instruction, kind: str, lines: list[str]) -> None:
