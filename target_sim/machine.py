@@ -7,7 +7,7 @@ import numpy as np
 
 from target_sim.diagnosis import explain_fault
 from target_sim.engine import Argument, Call, Execution, Fault, Span
-from target_sim.errors import ArgumentError, PlacementError, suggest
+from target_sim.errors import ArgumentError, KernelError, PlacementError, suggest
 from target_sim.image import Symbol
 from target_sim.memory.binding import Binding
 from target_sim.memory.buffers import Buffer, group, pointed_to
@@ -140,10 +140,10 @@ class Machine:
                 self._restore(before)
                 self._copy_in(active)
             execution, services = execute()
+            contents = self._copy_out(active, binding)
         except BaseException:
             self._restore(before)
             raise
-        contents = self._copy_out(active, binding)
         if not last:
             self._trace_pointers(active, contents)
         result = binding.decode(execution.result, result_type)
@@ -234,6 +234,9 @@ class Machine:
         contents = {
             b: self._engine.read(b.address, b.size_bytes) for b in active if b.size_bytes and b.writable
         }
+        for buffer, data in contents.items():
+            if label := buffer.changed_read_only(data):
+                raise KernelError(f"the kernel wrote to {label}, which is read-only", fix="Pass a copy.")
         for buffer, data in contents.items():
             for offset, referent in buffer.members:
                 if referent.array.flags.writeable:

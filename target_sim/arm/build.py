@@ -33,6 +33,7 @@ def build(sources: Sequence[Path], board: Any, options: BuildOptions) -> Image:
             # NEON flushes denormals to zero, and this pass would move float arithmetic there regardless.
             c_flags += ("-fno-slp-vectorize",)
         link_flags = ("--entry=0", f"--image-base={IMAGE_BASE}", "-zmax-page-size=4096", "-znorelro")
-        return build_with_lld(sources, options, Recipe("arm", "arm", flags, c_flags, link_flags))
+        recipe = Recipe("arm", "arm", flags, c_flags, link_flags, exact_comparisons=not options.fast_math)
+        return build_with_lld(sources, options, recipe)
 
     return cached([sources, board.cpu, options], Image, make, code=["arm/build.py"])

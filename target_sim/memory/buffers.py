@@ -48,6 +48,18 @@ class Buffer:
         start = max(self.host_address, other.host_address)
         return 0 < start < min(sum(self.key), sum(other.key))
 
+    def changed_read_only(self, data: bytes) -> str | None:
+        """A read-only view that `data` changes outside the writable ones. The engine sees only whole buffers."""
+        for offset, referent in self.members:
+            if not referent.array.flags.writeable:
+                changed = np.frombuffer(data, np.uint8, referent.array.nbytes, offset) != referent.data
+                for start, other in self.members:
+                    if other.array.flags.writeable:
+                        changed[max(start - offset, 0) : max(start - offset + other.array.nbytes, 0)] = False
+                if changed.any():
+                    return referent.label
+        return None
+
     def widest_members(self) -> list[Referent]:
         """Without the views that another member covers."""
         kept, end = [], -1

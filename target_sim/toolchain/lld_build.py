@@ -16,6 +16,7 @@ from target_sim.options import BuildOptions
 from target_sim.toolchain import libc
 from target_sim.toolchain.cache import cached
 from target_sim.toolchain.clang import Output, assemble, clang, dialect_flags, link, user_flags
+from target_sim.toolchain.denormals import VECTOR_COMPARISON, fence_comparisons
 from target_sim.toolchain.dialect import translate
 from target_sim.toolchain.elf import arm_callees, object_symbols, read_elf
 
@@ -31,6 +32,8 @@ class Recipe:
     c_flags: tuple[str, ...]
     """For the user's C only."""
     link_flags: tuple[str, ...]
+    exact_comparisons: bool = False
+    """Whether to keep the user's float comparisons from a vector unit that flushes denormals."""
 
 
 class _Object(Struct):
@@ -65,7 +68,7 @@ def compile_source(source: Path, flags: list[str], functions: Sequence[str] = ()
 
 def build_with_lld(sources: Sequence[Path], options: BuildOptions, recipe: Recipe) -> Image:
     def compile_user(source: Path, functions: Sequence[str] = ()) -> _Object:
-        return _compile(source, user_file_flags(source, options, recipe), functions)
+        return _compile(source, user_file_flags(source, options, recipe), functions, recipe.exact_comparisons)
 
     def compile_library(source: Path) -> _Object:
         return _compile(source, [*recipe.flags, *libc.library_flags(recipe.headers)])
@@ -99,12 +102,19 @@ def _is_c(source: Path) -> bool:
     return source.suffix.lower() == ".c"
 
 
-def _compile(source: Path, flags: list[str], functions: Sequence[str] = ()) -> _Object:
+def _compile(source: Path, flags: list[str], functions: Sequence[str] = (), exact: bool = False) -> _Object:
+    def ir(*more: str) -> bytes:
+        return compile_source(source, [*flags, "-S", "-emit-llvm", *more]).data
+
     def make() -> _Object:
         output = compile_source(source, flags, functions)
+        has_floats = _is_c(source) and b"float\0" in output.data  # the type's name in the DWARF
+        if exact and has_floats and VECTOR_COMPARISON.search(ir()):
+            fenced = fence_comparisons(ir("-Xclang", "-disable-llvm-passes").decode())
+            output = Output(clang(source, [*flags, "-x", "ir", "-c"], fenced).data, output.notes)
         return _Object(output.data, *object_symbols(output.data), output.notes)
 
-    return cached([source, flags, functions], _Object, make)
+    return cached([source, flags, functions, exact], _Object, make)
 
 
 def _in_parallel(step: Callable[[Path], _Object], sources: Sequence[Path]) -> list[_Object]:

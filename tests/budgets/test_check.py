@@ -95,6 +95,9 @@ def test_a_regression_names_the_line_that_grew(cli, budgets, wait, tmp_path):
     status, out, _ = cli("check", path, "--baseline", baseline, "--json")
     assert status == 1
     assert [(c["line"], c["change"]) for c in json.loads(out)["kernels"][0]["lines_that_grew"]] == [(5, 99)]
+    saved = baseline.read_text()
+    assert cli("check", path, "--baseline", baseline, "--save-baseline", baseline)[0] == 1
+    assert baseline.read_text() == saved
     assert cli("check", path, "--baseline", baseline, "--tolerance", "15%")[0] == 0
     baseline.write_text('{"schema": 7}')
     assert "schema 7" in cli("check", path, "--baseline", baseline)[2]

@@ -236,3 +236,9 @@ def test_statics_of_one_name_in_two_files(write):
     assert {Path(f.file).name for f in program.call("f").functions if f.name == "h"} == {"a.c", "b.c"}
     with pytest.raises(ts.ArgumentError, match="several files"):
         program.boot().read("n")
+
+
+@pytest.mark.parametrize("board", ["host", "xu4-a15", "c6201"])
+def test_a_denormal_is_not_zero_in_a_loop_that_only_compares(write, board):
+    source = "int k(const float *x, int n) { int c = 0; while (n--) c += *x++ > 0; return c; }"
+    assert ts.build(write("k.c", source), board).call("k", np.full(64, 1e-40, np.float32), 64).result == 64

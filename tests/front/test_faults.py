@@ -49,6 +49,17 @@ def test_a_write_to_a_read_only_array(program):
         program.call("fill", np.frombuffer(bytes(16), np.int32), 4)
 
 
+def test_a_write_to_a_read_only_view_that_overlaps_a_writable_one(write):
+    program = ts.build(write("k.c", "void k(int *all, int *head, int i) { all[i] = 1; }"), "host")
+    array = np.zeros(4, np.int32)
+    view = array.view()
+    view.flags.writeable = False
+    with pytest.raises(ts.KernelError, match="wrote to all, which is read-only"):
+        program.call("k", view, array[:2], 2)
+    program.call("k", view, array[:2], 1)
+    assert array.tolist() == [0, 1, 0, 0]
+
+
 def test_a_stack_overflow(program):
     with pytest.raises(ts.KernelError, match=r"bad.c:5: stack overflow"):
         program.call("deep", 0)
