@@ -189,7 +189,7 @@ class Code:
             if not any(self._device.read(address & -_FETCH, _FETCH)):
                 raise Fault("fetch", origin, address=address, size_bytes=4)
             self.volatile = self._state.watch_stores = True
-            self._state.direct = 0
+            self._device.model.refresh(self._device.address)
         words = struct.unpack(f"<{len(data) // 4}I", data)
         words = words[: next((n + 1 for n, word in enumerate(words) if not word & 1), None)]
         if (address, words) not in self._known:

@@ -88,6 +88,8 @@ class Device:
             record.kind = next(
                 (kind for start, kind in _KINDS.items() if name.startswith(start)), state.ASYNC
             )
+        s.first_open = -1
+        s.ram_host = next((record.host for record in s.regions if record.kind == state.INTERNAL), 0)
         for section in image.sections:
             if section.data:
                 offset = self._offset(section.address, len(section.data))

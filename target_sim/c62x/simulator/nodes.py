@@ -15,8 +15,8 @@ from target_sim.c62x.simulator.code import Code
 MAX_BATCH_NODES = 2000
 _WARM_SHARE = 16
 """Paths that have run at least this fraction as often as a hot packet are translated along with it."""
-_UNROLLED_OPS = 48
-_MAX_COPIES = 6
+_UNROLLED_OPS = 96
+_MAX_COPIES = 12
 _MAX_LOOP_OPS = 1500
 """A longer loop is treated as straight code, which compiles sooner."""
 

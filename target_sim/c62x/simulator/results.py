@@ -1,6 +1,8 @@
 """Turns a call's events and totals into `Run.details`."""
 
 from collections.abc import Sequence
+from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -56,15 +58,18 @@ def timeline(device: Device, spans: tuple[Span, ...], start: int, end: int) -> l
     def name(address: int) -> str:
         return span.name if (span := owner(spans, address)) else f"{address:#010x}"
 
-    events = s.events[: min(s.event_count, state.MAX_EVENTS)]
-    for event in events:
-        if event.channel < 0:
-            add("CPU", "work", worked_from, event.start)
-            add("CPU", "wait", event.start, event.end)
-            worked_from = event.end
+    @cache
+    def transfer(channel: int, size_bytes: int, source: int, target: int) -> tuple[str, str]:
+        return channel_name(device, channel), f"{size_bytes} bytes from {name(source)} to {name(target)}"
+
+    events = np.frombuffer(s.events, np.int64).reshape(state.MAX_EVENTS, -1)[: s.event_count].tolist()
+    for channel, first, last, size_bytes, source, target in events:
+        if channel < 0:
+            add("CPU", "work", worked_from, first)
+            add("CPU", "wait", first, last)
+            worked_from = last
         else:
-            label = f"{event.size_bytes} bytes from {name(event.source)} to {name(event.target)}"
-            add(channel_name(device, event.channel), label, event.start, event.end)
+            add(*transfer(channel, size_bytes, source, target), first, last)
     if events:
-        add("CPU", "work", worked_from, end if s.event_count == len(events) else events[-1].end)
-    return sorted(bars, key=lambda bar: bar["start_cycle"])
+        add("CPU", "work", worked_from, end if s.event_count == len(events) else last)
+    return sorted(bars, key=itemgetter("start_cycle"))

@@ -5,9 +5,9 @@ through `State.in_flight_values`. Registers stay in memory, which keeps compile 
 instruction does is expanded from the interpreter's own source.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from target_sim.c62x.simulator.chip import control, cpu, memory, operations, state
@@ -118,12 +118,13 @@ class _Path:
     ahead_cycles: int = 0
     step: int = 0
     trips: int = 0
+    hits: Counter[int] = field(default_factory=Counter)
+    """By op, the accesses that its window has yet to be told of."""
 
     def after(self, cycles: int) -> "_Path":
         later = {i.after(cycles): v for i, v in self.in_flight.items() if i.delay >= cycles}
-        return _Path(
-            later, dict(self.registers), self.unstored, self.ahead_cycles + cycles, self.step, self.trips
-        )
+        ahead_cycles, registers, hits = self.ahead_cycles + cycles, self.registers.copy(), self.hits.copy()
+        return replace(self, in_flight=later, registers=registers, ahead_cycles=ahead_cycles, hits=hits)
 
 
 class _Function:
@@ -132,12 +133,15 @@ class _Function:
     def __init__(self, translator: Translator, graph: Graph, head: Node) -> None:
         self._translator, self._graph, self._head, self._state = translator, graph, head, translator.state
         self._builder = b = Builder(translator.device.address)
+        self._is_unrolled = graph.heads[head] > 1
         self._first_address: Number = 0
         self._path = _Path({}, {})
         replacements: dict[Any, Callable[..., Any]] = {
             operations.read: self._read,
             operations.post: self._post,
             memory.ahead: lambda: self._path.ahead_cycles,
+            memory.count_hit: self._count_hit,
+            memory.uncounted_hits: lambda op: self._path.hits[self._op_number(op)],
             memory.expects_transfers: lambda: translator.has_met_transfers and graph.heads[head] > 0,
             memory.keep_first_address: lambda _, address: setattr(self, "_first_address", address),
             memory.first_address: lambda _: self._first_address,
@@ -171,9 +175,20 @@ class _Function:
     def _register(self, register: int) -> Place:
         return self._at("saturated") if register == SAT else self._at("registers", register)
 
+    def _op_number(self, op: Place) -> int:
+        number = self._builder.load(self._builder.field(op, "number"))
+        assert isinstance(number, int)
+        return number
+
+    def _count_hit(self, op: Place) -> None:
+        number = self._op_number(op)
+        if self._is_unrolled and not self._state.ops[number].predicate:
+            self._path.hits[number] += 1
+        else:
+            self.lowering.expand(memory.count_hit, [op])
+
     def _post(self, _: Place, op: Place, register: int, value: Number, delay: int, live: Number) -> None:
-        writer = self._builder.load(self._builder.field(op, "number"))
-        assert isinstance(writer, int)
+        writer = self._op_number(op)
         certain = register != SAT and not self._state.ops[writer].predicate
         self._path.in_flight[Item(delay, register, writer, certain)] = value, live
 
@@ -188,6 +203,8 @@ class _Function:
         if path.step:
             b.increase(self._at("cycle"), path.ahead_cycles)
             b.increase(self._at("steps", path.step, "count"), 1)
+        for number, hits in path.hits.items():
+            b.increase(self._at("ops", number, "window", "hits"), hits)
         for register in sorted(path.unstored):
             b.store(self._register(register), path.registers[register])
         moves = [
@@ -281,7 +298,7 @@ class _Function:
             value = b.select(live, value, self._read(self._root, register))
         path.registers[register] = value
         # An unrolled loop stores its registers when it leaves, but for the two that calls into the model read.
-        if self._graph.heads[self._head] > 1 and register not in (B3, B15):
+        if self._is_unrolled and register not in (B3, B15):
             path.unstored |= {register}
         else:
             b.store(self._register(register), value)

@@ -11,6 +11,7 @@ from target_sim.c62x.simulator.chip.state import (
     INTERNAL,
     L2_IS_CACHE,
     MEMORY,
+    PLAIN_LINES,
     STALE_READ,
     STALE_WRITE_BACK,
     UNFLUSHED,
@@ -68,6 +69,35 @@ def _find_l1d(s: State, address: int) -> int:
 
 
 @inline
+def _l1d_victim(s: State, row: int) -> int:
+    """The index of a set's empty line, or else of the one that was not used last."""
+    first = s.l1d[2 * row].number
+    return 2 * row + (first != 0 and (first == s.l1d_last[row] or not s.l1d[2 * row + 1].number))
+
+
+@inline
+def _plain_slot(address: int, is_store: int) -> int:
+    return 2 * (address >> L1D_BITS & PLAIN_LINES - 1) + is_store
+
+
+@inline
+def is_plain_hit(s: State, address: int, is_store: int) -> bool:
+    """Whether `touch` is all that an access needs."""
+    return s.l1d_plain[_plain_slot(address, is_store)] == (address >> L1D_BITS) + 1
+
+
+@inline
+def _set_plain(s: State, address: int, is_store: int, is_plain: int) -> None:
+    s.l1d_plain[_plain_slot(address, is_store)] = (address >> L1D_BITS) + 1 if is_plain else 0
+
+
+@inline
+def touch(s: State, address: int) -> None:
+    """Make a line of L1D the most recently used of its set."""
+    s.l1d_last[address >> L1D_BITS & 63] = (address >> L1D_BITS) + 1
+
+
+@inline
 def _find_l2(s: State, address: int) -> int:
     number = address >> L2_BITS
     for index in range(4 * (number & 127), 4 * (number & 127) + s.l2_ways):
@@ -100,14 +130,15 @@ def _leave(s: State, pc: int, address: int, chunks: int, written: int, kept: int
         emif.post(s, address, 2 * region.kind + 1, 8 * chunks, s.cycle)
 
 
+@inline
 def _evict_l1d(s: State, pc: int, index: int) -> None:
     line = s.l1d[index]
     if not line.number:
         return
     address, dirty = line.number - 1 << L1D_BITS, line.dirty
-    line.number = line.dirty = s.l1d_recent[index >> 1] = 0
-    if not index & 1:
-        _promote(s.l1d, index + 1, index)
+    line.number = line.dirty = 0
+    _set_plain(s, address, 0, False)
+    _set_plain(s, address, 1, False)
     if address >= _L2_BYTES:
         below = _find_l2(s, address)
         if below < 0:
@@ -184,9 +215,8 @@ def fetch(s: State, op: Op, address: int, kind: int) -> None:
 
 @inline
 def load(s: State, op: Op, address: int) -> None:
-    kind, first = op.window.kind, 2 * (address >> L1D_BITS & 63)
-    index = _find_l1d(s, address)
-    if index < 0:
+    kind = op.window.kind
+    if _find_l1d(s, address) < 0:
         _check_ram(s, op, address, kind)
         stall(s, op, MEMORY, max(0, s.drained_at - s.cycle) + s.caches.l1d_miss_cycles)
         if kind != INTERNAL:
@@ -194,17 +224,17 @@ def load(s: State, op: Op, address: int) -> None:
                 _read_external(s, op, MEMORY, address, kind, 1)
                 return
             _fill(s, op, MEMORY, address, kind, 1 << L1D_BITS - 2)
-        index = first + 1
+        index = _l1d_victim(s, address >> L1D_BITS & 63)
         if s.l1d[index].dirty:
             s.drained_at = s.cycle + s.caches.victim_cycles
         _evict_l1d(s, op.address, index)
         s.l1d[index].number = (address >> L1D_BITS) + 1
-    _promote(s.l1d, index, first)
-    s.l1d_recent[first >> 1] = s.l1d[first].number
+    touch(s, address)
+    _set_plain(s, address, 0, True)
     if kind != INTERNAL:
         chunk = _chunk(s, op.window.host + address)
         if chunk.stale:
-            s.l1d_recent[first >> 1] = 0
+            _set_plain(s, address, 0, False)
             if chunk.stale & _byte_mask(address, op.size_bytes):
                 fail(s, STALE_READ, op.address, address, op.size_bytes, 0, chunk.transfer_pc)
 
@@ -215,9 +245,8 @@ def store(s: State, op: Op, address: int) -> None:
     held = index >= 0
     if held:
         s.l1d[index].dirty = 1
-        if index & 1:
-            _promote(s.l1d, index, index - 1)
-            s.l1d_recent[index >> 1] = 0
+        touch(s, address)
+        _set_plain(s, address, 1, kind == INTERNAL)
     else:
         _check_ram(s, op, address, kind)
         stall(s, op, MEMORY, max(0, s.write_buffer[s.write_head] - s.cycle))
@@ -252,6 +281,7 @@ def snoop(s: State, t: Transfer, ahead_bytes: int) -> None:
         index = _find_l1d(s, source)
         if index >= 0:
             s.l1d[index].dirty = 0
+            _set_plain(s, source, 1, False)
     elif t.source.window.kind < INTERNAL:
         chunk = _chunk(s, t.source.window.host + source)
         if chunk.dirty & _byte_mask(source, t.size_bytes):
@@ -263,7 +293,7 @@ def snoop(s: State, t: Transfer, ahead_bytes: int) -> None:
         chunk = _chunk(s, t.target.window.host + target)
         chunk.stale |= _byte_mask(target, t.size_bytes)
         chunk.transfer_pc = t.pc
-        s.l1d_recent[target >> L1D_BITS & 63] = 0
+        _set_plain(s, target, 0, False)
 
 
 @inline
@@ -333,10 +363,12 @@ def _configure(s: State, pc: int, value: int) -> None:
         for line in range(64):
             s.program_tags[line] = 0
     if value & _ID or ways != s.l2_ways:
-        for index in range(128):
-            if value & _ID and s.l1d[127 - index].dirty:
-                s.discard_pc = pc + 1
-            _evict_l1d(s, pc, 127 - index)
+        for row in range(64):
+            victim = _l1d_victim(s, 63 - row)
+            for way in range(2):
+                if value & _ID and s.l1d[victim ^ way].dirty:
+                    s.discard_pc = pc + 1
+                _evict_l1d(s, pc, victim ^ way)
     if ways != s.l2_ways:
         _flush_all_l2(s, pc, 0)
         s.l2_ways = ways

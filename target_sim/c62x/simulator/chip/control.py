@@ -85,7 +85,16 @@ def refresh(s: State) -> None:
     if enabled:
         s.deadline = min(s.stop_at, s.interrupt_at if s.ifr & s.ier else next_signal(s))
     timer_starts_edma = s.eer & 6 and min(s.timers[0].fires_at, s.timers[1].fires_at) < NEVER
-    s.direct = 0 if s.active or timer_starts_edma or s.watch_stores else -1
+    s.direct = not (s.active or timer_starts_edma or s.watch_stores)
+    if not s.direct:
+        close_windows(s)
+
+
+def close_windows(s: State) -> None:
+    while s.first_open > 0:
+        op = s.ops[s.first_open]
+        s.first_open = op.next_open
+        op.next_open = op.window.fast = 0
 
 
 def raise_interrupt(s: State, event: int, at: int) -> None:

@@ -29,6 +29,7 @@ from target_sim.jit.subset import (
     below,
     inline,
     lowest_bit,
+    peek,
     poke,
     rarely,
     rotate_right,
@@ -52,28 +53,45 @@ def expects_transfers() -> int:
 
 
 @inline
-def reach(s: State, op: Op, address: int, size_bytes: int, value: int) -> int:
-    """Do all but the access itself, and give the host address for that."""
+def count_hit(op: Op) -> None:
+    op.window.hits += 1
+
+
+@inline
+def uncounted_hits(op: Op) -> int:
+    """Accesses that are not yet in the window's `hits`. Translated loops add those up in bulk too."""
+    return 0
+
+
+@inline
+def load_or_store(s: State, op: Op, address: int, size_bytes: int, value: int) -> int:
+    """Gives what is loaded."""
     window = op.window
-    quick = below(rotate_right(address - window.low, size_bytes >> 1), window.fast & s.direct)
+    quick = below(rotate_right(address - window.low, size_bytes >> 1), window.fast)
     if quick & _hits_l1d(s, op, address):
-        window.hits += 1
-        return address + window.host
-    if expects_transfers():
-        now = s.cycle + ahead()
-        if _is_calm(s, op, address, size_bytes, now):
-            return _access_calmly(s, op, address, size_bytes, now)
-    return access(s, op, address, value, ahead())
+        if s.cached:
+            caches.touch(s, address)
+        value = _move(op, address + (window.host if s.cached else s.ram_host), size_bytes, value)
+    elif not expects_transfers() or rarely(not _is_calm(s, op, address, size_bytes, s.cycle + ahead())):
+        value = _move(op, access(s, op, address, value, ahead(), uncounted_hits(op)), size_bytes, value)
+    else:
+        value = _move(op, _access_calmly(s, op, address, size_bytes, s.cycle + ahead()), size_bytes, value)
+    count_hit(op)
+    return value
+
+
+@inline
+def _move(op: Op, host: int, size_bytes: int, value: int) -> int:
+    if op.is_store:
+        poke(host, size_bytes, value)
+        return 0
+    return peek(host, size_bytes)
 
 
 @inline
 def _hits_l1d(s: State, op: Op, address: int) -> int:
-    """Whether the cache, if there is one, has nothing to do."""
-    if not s.cached:
-        return 1
-    return (
-        not op.is_store and s.l1d_recent[address >> caches.L1D_BITS & 63] == (address >> caches.L1D_BITS) + 1
-    )
+    """Whether the cache, if there is one, has only to note the use."""
+    return not s.cached or caches.is_plain_hit(s, address, op.is_store)
 
 
 @inline
@@ -99,39 +117,40 @@ def first_address(s: State) -> int:
     return s.first_address
 
 
-def access(s: State, op: Op, address: int, value: int, late_cycles: int) -> int:
+def access(s: State, op: Op, address: int, value: int, late_cycles: int, late_hits: int) -> int:
+    """Do all but the access itself, and give the host address for that."""
     now = s.cycle + late_cycles
     if _is_calm(s, op, address, op.size_bytes, now):
         return _access_calmly(s, op, address, op.size_bytes, now)
-    return _access_in_turn(s, op, address, value, late_cycles)
+    return _access_in_turn(s, op, address, value, late_cycles, late_hits)
 
 
 @inline
 def _is_calm(s: State, op: Op, address: int, size_bytes: int, now: int) -> int:
     """On chip and clear of every transfer, an access need not wait for the transfers to catch up."""
     window = op.window
-    if rarely(now >= s.calm_until or window.epoch != s.epoch):
-        return 0
+    calm = now < s.calm_until and window.epoch == s.epoch
     clear = window.clear_low <= address < window.clear_high and not address & size_bytes - 1
-    return clear and _hits_l1d(s, op, address)
+    return calm & clear & _hits_l1d(s, op, address)
 
 
 @inline
 def _access_calmly(s: State, op: Op, address: int, size_bytes: int, now: int) -> int:
-    if not s.cached:
+    if s.cached:
+        caches.touch(s, address)
+    else:
         banks.note_use(s, op, address, size_bytes, now)
-    op.window.hits += 1
     return address + op.window.host
 
 
-def _access_in_turn(s: State, op: Op, address: int, value: int, late_cycles: int) -> int:
+@inline
+def _access_in_turn(s: State, op: Op, address: int, value: int, late_cycles: int, late_hits: int) -> int:
     window = op.window
     unknown = not covers(window, address, op.size_bytes) or address & op.size_bytes - 1
-    if s.problem.code or (unknown and not _move_window(s, op, address)):
+    if s.problem.code or (unknown and not _move_window(s, op, address, late_hits)):
         return s.scratch
     s.cycle += late_cycles
     issued, host = s.cycle, address + window.host
-    window.hits += 1
     transfers.catch_up(s)
     if window.kind == REGISTER:
         host = s.scratch
@@ -149,8 +168,18 @@ def _access_in_turn(s: State, op: Op, address: int, value: int, late_cycles: int
         if op.is_store:
             mark_written(s, host, op.size_bytes)
         s.spans[window.span].stall_cycles += s.cycle - issued
+        in_ram = window.kind == INTERNAL and window.host == s.ram_host
+        if s.direct and not window.fast and (s.cached or in_ram):
+            _open_window(s, op)
     s.cycle -= late_cycles
     return host
+
+
+@inline
+def _open_window(s: State, op: Op) -> None:
+    op.window.fast = op.window.size_bytes >> (op.size_bytes >> 1)
+    if not op.next_open:
+        op.next_open, s.first_open = s.first_open, op.number
 
 
 @inline
@@ -198,10 +227,12 @@ def _through_caches(s: State, op: Op, address: int) -> None:
         caches.load(s, op, address)
 
 
-def _move_window(s: State, op: Op, address: int) -> int:
+def _move_window(s: State, op: Op, address: int, late_hits: int) -> int:
     """Gives whether the access may go ahead."""
     window, size_bytes = op.window, op.size_bytes
+    window.hits += late_hits
     settle_op(s, op)
+    window.hits -= late_hits
     problem = locate(s, window, address, size_bytes, op.is_store)
     if address & size_bytes - 1:
         problem = MISALIGNED
@@ -214,8 +245,6 @@ def _move_window(s: State, op: Op, address: int) -> int:
         window.size_bytes = 0
         fail(s, problem, op.address, address, size_bytes, op.is_store, 0)
         return 0
-    if window.kind == INTERNAL or (s.cached and window.kind != REGISTER):
-        window.fast = window.size_bytes >> (size_bytes >> 1)
     if window.kind == INTERNAL and op.is_store:
         first = window.low + window.host - s.memory
         for page in range(first >> PAGE_BITS, (first + window.size_bytes - 1 >> PAGE_BITS) + 1):

@@ -8,7 +8,7 @@ from target_sim.c62x.isa import Form, Operand
 from target_sim.c62x.simulator.chip import control, memory
 from target_sim.c62x.simulator.chip.state import B15, SAT, STACK_OVERFLOW, TWO_WRITES, WORD, Op, State
 from target_sim.jit.lowering import Snippet
-from target_sim.jit.subset import inline, peek, poke
+from target_sim.jit.subset import inline, rarely
 
 
 @inline
@@ -79,11 +79,7 @@ def _address(s: State, op: Op, live: int) -> int:
 def _access(s: State, op: Op, size_bytes: int, is_store: int, live: int) -> int:
     address, value = _address(s, op, live), read(s, op.operands[2]) if is_store else 0
     if live:
-        host = memory.reach(s, op, address, size_bytes, value)
-        if is_store:
-            poke(host, size_bytes, value)
-        else:
-            value = peek(host, size_bytes)
+        value = memory.load_or_store(s, op, address, size_bytes, value)
     if op.partner and not s.cached:
         memory.check_banks(s, op, s.ops[op.number + op.partner], address, live)
     return value
@@ -103,9 +99,11 @@ def _sext(value: int, bits: int) -> int:
 
 @inline
 def _saturate(s: State, op: Op, live: int, value: int, bits: int) -> int:
-    limited = max(-(1 << bits - 1), min(value, (1 << bits - 1) - 1))
-    post(s, op, SAT, 1, op.delay + 1, live and limited != value)
-    return limited
+    saturated = 0
+    if rarely(_sext(value, bits) != value):
+        value, saturated = value >> 63 ^ (1 << bits - 1) - 1, live
+    post(s, op, SAT, 1, op.delay + 1, saturated)
+    return value
 
 
 def sources(form: Form) -> list[Operand]:

@@ -83,7 +83,7 @@ def _check_side(s: State, op: Op, address: int, t: Transfer, side: Side, code: i
 def find_clear(s: State, op: Op, address: int, line_bytes: int) -> None:
     """Find the part of an instruction's window, round an address, that shares no line with a transfer."""
     window, active = op.window, s.active
-    window.clear_low, window.clear_high = window.low, window.low + window.fast * op.size_bytes
+    window.clear_low, window.clear_high = window.low, window.low + (window.size_bytes & -op.size_bytes)
     window.epoch = s.epoch
     while active:
         t = s.transfers[lowest_bit(active)]

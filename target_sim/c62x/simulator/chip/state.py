@@ -12,7 +12,7 @@ MAX_PACKETS, MAX_OPS, MAX_EDGES = 1 << 18, 1 << 19, 1 << 18
 MAX_NODES, MAX_ITEMS, MAX_STEPS, MAX_IN_FLIGHT = 1 << 17, 1 << 19, 1 << 19, 64
 MAX_SPANS, MAX_FRAMES, MAX_PAIRS, MAX_EVENTS, MAX_TRANSFERS = 1 << 16, 1 << 20, 256, 4096, 24
 
-BANK_CYCLES = 512
+BANK_CYCLES, PLAIN_LINES = 512, 2048
 
 B3, B15 = 19, 31
 PC, CONTROL, FLAGS, SAT = range(32, 36)
@@ -40,7 +40,7 @@ class Window(Record):
 
     low: int
     fast: int
-    """How many aligned elements from `low` need no more than this check."""
+    """How many aligned elements from `low` need no more than this check. While any do, the window is open."""
     host: int
     """Added to an address, it gives the host's."""
     hits: int
@@ -85,6 +85,8 @@ class Op(Record):
     address: int
     in_library: int
     window: Window
+    next_open: int
+    """The list of ops whose windows may be open. It ends in -1; 0 is for an op that is not in it."""
     conflicts: int
     """Bank conflicts with the partner since either window moved."""
     stray: int
@@ -345,7 +347,7 @@ class State(Record):
     deadline: int
     """No interrupt is taken before this cycle, which is at most `stop_at`."""
     direct: int
-    """All ones while accesses on chip need no watching, else 0."""
+    """Whether accesses on chip need no watching, so that windows may open."""
     calm_until: int
     """Before this cycle no transfer begins, ends or holds up the CPU on chip."""
     first_address: int
@@ -443,9 +445,11 @@ class State(Record):
     eer: int
     forced: int
     """Events that need no enabling."""
-    l1d_recent: Annotated[list[int], 64]
-    """For each set, a line that can be read with no further ado."""
     l1d: Annotated[list[Line], 128]
+    l1d_last: Annotated[list[int], 64]
+    """For each set, the `Line.number` that was used last."""
+    l1d_plain: Annotated[list[int], 2 * PLAIN_LINES]
+    """By the low bits of a line, then load or store: its `Line.number`, if a hit changes only `l1d_last`."""
     l2: Annotated[list[Line], 512]
     """Each set has its most recently used line first."""
     l2_ways: int
@@ -469,6 +473,9 @@ class State(Record):
     memory: int
     pristine: int
     """Host addresses of the regions, end to end, and of their content after a reset."""
+    ram_host: Fixed
+    """`Region.host` of the RAM on chip."""
+    first_open: int
     scratch: int
     """The host address of a word for accesses that reach no memory."""
     hot_count: int

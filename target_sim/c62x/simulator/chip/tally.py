@@ -1,6 +1,7 @@
 """Moves a call's counts out of the records into one table, and leaves them clear for the next."""
 
 from target_sim.c62x.simulator.chip import cpu, memory
+from target_sim.c62x.simulator.chip.control import close_windows
 from target_sim.c62x.simulator.chip.spans import settle
 from target_sim.c62x.simulator.chip.state import NEVER, Op, State
 from target_sim.jit.subset import inline, lowest_bit
@@ -14,6 +15,7 @@ def gather(s: State) -> int:
     """Gives the number of rows."""
     cpu.unwind(s, NEVER, s.cycle)
     spread(s)
+    close_windows(s)
     s.row_count = s.instructions = 0
     for number in range(1, s.packet_count):
         packet = s.packets[number]
@@ -52,7 +54,7 @@ def spread(s: State) -> None:
 def _gather_op(s: State, op: Op) -> None:
     if op.size_bytes:
         memory.settle_op(s, op)
-        op.window.size_bytes = op.window.fast = 0
+        op.window.size_bytes = 0
     stalls = op.stalls
     if stalls[0] | stalls[1] | stalls[2] | stalls[3] | op.stray:
         _row(s, OP, op.number, stalls[0], stalls[1], stalls[2], stalls[3], op.stray)
