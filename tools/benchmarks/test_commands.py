@@ -5,6 +5,7 @@ pytest tools/benchmarks/test_commands.py
 
 import itertools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +42,14 @@ COMMANDS = {
     "diff": "diff run.json run.json",
 }
 
+# getrusage would give the parent's peak, which a child inherits.
+MEASURED = """
+import atexit, sys
+from host.cli.main import main
+atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
+main()
+"""
+
 sizes = pytest.mark.parametrize("n", [100, 10_000, 100_000])
 
 
@@ -61,14 +70,11 @@ def folder(tmp_path, monkeypatch):
 def time_command(benchmark, command, environment=dict, warmup_rounds=1):
     def run():
         variables = os.environ | {"PYTHONPATH": str(Path(ts.__file__).parents[1])} | environment()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "host", *command.split()], stdout=subprocess.DEVNULL, env=variables
-        )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        assert process.returncode == 0
-        benchmark.extra_info["peak_mib"] = usage.ru_maxrss >> 10
+        arguments = [sys.executable, "-c", MEASURED, *command.split()]
+        done = subprocess.run(arguments, capture_output=True, text=True, env=variables, check=True)
+        benchmark.extra_info["peak MiB"] = int(re.findall(r"VmHWM:\s*(\d+)", done.stderr)[-1]) >> 10
 
-    benchmark.pedantic(run, rounds=1 + warmup_rounds, warmup_rounds=warmup_rounds)
+    benchmark.pedantic(run, rounds=1 + 2 * warmup_rounds, warmup_rounds=warmup_rounds)
 
 
 @pytest.mark.parametrize("command", ["--help", "profile --help", "boards"])
