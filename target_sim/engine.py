@@ -20,6 +20,8 @@ from target_sim.signature import CType
 
 Counts = NDArray[np.int64]
 
+MAX_CALLERS = 32
+"""The most that a `Fault` names."""
 SERVICE = "__ts_service"
 """The only way out of the target: `void __ts_service(int request, const void *data, unsigned size)`."""
 

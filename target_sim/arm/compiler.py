@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from target_sim.arm.model import hooks, pipeline
-from target_sim.arm.model.views import External, View, block_at, call_at, core_at, micro_at
+from target_sim.arm.model.views import External, View, block_at, call_at, core_at, micro_at, possibly
 from target_sim.arm.records import MICRO
 from target_sim.jit.builder import Builder, Number, Place, Word
 from target_sim.jit.lowering import Lowering, symbol
@@ -144,6 +144,7 @@ class _Lowering(Lowering):
             max: lambda x, y: b.extreme(max, x, y),
             min: lambda x, y: b.extreme(min, x, y),
             abs: lambda x: b.extreme(max, x, b.arithmetic("sub", 0, x)),
+            possibly: lambda condition: int(condition != 0),
             call_at: self._call_at,
         }
         super().__init__(b, replacements)

@@ -14,10 +14,12 @@ from target_sim.arm.lowering import Lowering
 from target_sim.arm.model.views import core_at
 from target_sim.arm.records import Flow, Policy
 from target_sim.arm.tables import Growing, address_of, reserve
-from target_sim.engine import Span
+from target_sim.engine import MAX_CALLERS, Span
 
-HOT_TRIPS = 2_000_000
-"""A block is translated once it has run so often. That takes about a million more trips to pay for itself."""
+HOT_TRIPS = 800_000
+"""A block is translated once it has run so often. That takes about as many more trips to pay for itself."""
+_MAX_TRANSLATED_MICROS = 64
+"""Ctrl-C cannot stop LLVM, which takes up to half a second for so many."""
 _BETWEEN_CALLS_CYCLES = 100_000
 """Long enough for every miss and posted write of one call to end before the next."""
 _STATE = slice(core_at.layout.cycle.offset, core_at.layout.queue_sizes.offset)
@@ -155,9 +157,9 @@ class Core:
 
     def translate_hot_blocks(self) -> None:
         blocks = self._blocks.rows
-        for number in np.flatnonzero(
-            (blocks["earlier"] + blocks["executed"] >= HOT_TRIPS) & (blocks["code"] == 0)
-        ):
+        hot = blocks["earlier"] + blocks["executed"] >= HOT_TRIPS
+        short = blocks["last"] - blocks["first"] <= _MAX_TRANSLATED_MICROS
+        for number in np.flatnonzero(hot & short & (blocks["code"] == 0)):
             addresses = self.address, address_of(blocks[number:]), int(self.state["micros"])
             blocks["code"][number], library = native.translate(self.board.pipeline.in_order, *addresses)
             self._translations.append(library)
@@ -166,9 +168,9 @@ class Core:
     def cycles(self) -> int:
         return int(self.state["retired"]) - self._start
 
-    def callers(self, limit: int = 32) -> list[int]:
+    def callers(self) -> list[int]:
         depth = int(self.state["depth"])
-        frames = self._frames[max(depth - limit, 0) + 1 : depth + 1]
+        frames = self._frames[max(depth - MAX_CALLERS, 0) + 1 : depth + 1]
         return self._edges["source"][frames["edge"]][::-1].tolist()
 
     def tally(self) -> Tally:

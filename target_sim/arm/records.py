@@ -180,6 +180,7 @@ CORE = _record(
     busy=_table(CALENDAR),
     pipe_free=_table(MAX_PIPES),
     queue_heads=_table(MAX_PIPES),
+    queue_latest=_table(MAX_PIPES),
     queues=_table(MAX_PIPES * QUEUE),
     forward_bytes=_table(FORWARDS),
     forward_times=_table(FORWARDS),

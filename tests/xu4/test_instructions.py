@@ -131,8 +131,18 @@ def test_translated_blocks_cost_what_interpreted_ones_do(loop, board, monkeypatc
     plain, translate = outcomes(), Mock(wraps=native.translate)
     monkeypatch.setattr(native, "translate", translate)
     monkeypatch.setattr(core, "HOT_TRIPS", 100)
+    monkeypatch.setattr(core, "_MAX_TRANSLATED_MICROS", 1000)
     assert outcomes() == plain
     assert translate.called
+
+
+def test_a_long_block_is_not_translated(loop, a15, monkeypatch):
+    """Ctrl-C would have to wait for LLVM."""
+    monkeypatch.setattr(native, "translate", translate := Mock())
+    monkeypatch.setattr(core, "HOT_TRIPS", 100)
+    program = loop(a15, ".rept 100; add r2, r2, r3; .endr")
+    assert program.call("f", 0, 1000).cycles == program.call("f", 0, 1000).cycles
+    assert not translate.called
 
 
 SYSTEM = r"mr+c|mcr|cdp|ldc|stc|svc|smc|hvc|bkpt|udf|trap|srs|rfe|cps|eret|wf|sev|hlt|dcps|.*\^"

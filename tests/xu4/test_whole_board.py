@@ -71,7 +71,7 @@ def test_a_long_run_reports_progress_and_takes_no_more_memory(loop, a7):
     def progress(cycles):
         seen.append((cycles, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
 
-    run = program.call("f", 0, 3 * HOT_TRIPS, progress=progress)
+    run = program.call("f", 0, 8 * HOT_TRIPS, progress=progress)
     cycles, peaks_kib = zip(*seen, strict=True)
     assert len(seen) > 10
     assert list(cycles) == sorted(cycles)

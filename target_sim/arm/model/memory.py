@@ -18,7 +18,7 @@ from target_sim.arm.records import (
     Cause,
     Policy,
 )
-from target_sim.jit.subset import inline
+from target_sim.jit.subset import inline, rarely
 
 _PAGE_LINE_BITS = PAGE_BITS - LINE_BITS
 _L2_PATH, _READ_PATH, _WRITE_PATH, _SHARED_PATH = range(4)
@@ -52,9 +52,15 @@ def _search(cache: Any, key: int) -> int:
 
 
 @inline
+def _guess(cache: Any, key: int) -> Any:
+    """The entry that most likely holds `key`."""
+    return line_at(cache.lines, cache.hints[key & HINTS - 1])
+
+
+@inline
 def _find(cache: Any, key: int) -> int:
     index = cache.hints[key & HINTS - 1]
-    return index if line_at(cache.lines, index).tag == key + 1 else _search(cache, key)
+    return _search(cache, key) if rarely(line_at(cache.lines, index).tag != key + 1) else index
 
 
 def _victim(core: Any, cache: Any, key: int) -> Any:
@@ -187,7 +193,9 @@ def _fill(core: Any, line: int, time: int, first_buffer: int, buffers: int) -> A
     return entry
 
 
-def _refill_tlb(core: Any, tlb: Any, page: int, time: int) -> int:
+def _look_up_page(core: Any, tlb: Any, page: int, time: int) -> int:
+    if _search(tlb, page) >= 0:
+        return time
     core.tlb_misses += 1
     second = cache_at(core.second_tlb)
     time += core.tlb_cycles
@@ -202,12 +210,21 @@ def _refill_tlb(core: Any, tlb: Any, page: int, time: int) -> int:
 @inline
 def _translate(core: Any, table: int, line: int, time: int) -> int:
     tlb, page = cache_at(table), line >> _PAGE_LINE_BITS
-    return time if _find(tlb, page) >= 0 else _refill_tlb(core, tlb, page, time)
+    return _look_up_page(core, tlb, page, time) if rarely(_guess(tlb, page).tag != page + 1) else time
 
 
 @inline
 def load(core: Any, line: int, time: int) -> int:
     """If the result is later than `time`, `core.cause` says why."""
+    page, entry = line >> _PAGE_LINE_BITS, _guess(cache_at(core.l1d), line)
+    unknown = _guess(cache_at(core.load_tlb), page).tag != page + 1 or entry.tag != line + 1
+    if rarely(unknown | (entry.ready >> 3 > time)):
+        return load_slowly(core, line, time)
+    entry.used = core.sequence + 1
+    return time
+
+
+def load_slowly(core: Any, line: int, time: int) -> int:
     time = _translate(core, core.load_tlb, line, time)
     l1d = cache_at(core.l1d)
     index = _find(l1d, line)
@@ -251,7 +268,7 @@ def store(core: Any, address: int, size_bytes: int, time: int) -> int:
             return time
     l1d = cache_at(core.l1d)
     index = _find(l1d, line)
-    if index < 0:
+    if rarely(index < 0):
         return _store_miss(core, address, size_bytes, time)
     entry = line_at(l1d.lines, index)
     entry.used, entry.dirty = core.sequence + 1, 1
@@ -271,7 +288,7 @@ def fetch(core: Any, line: int, time: int) -> int:
     """When the instructions in a line can be decoded."""
     l1i = cache_at(core.l1i)
     index = _find(l1i, line)
-    if index < 0:
+    if rarely(index < 0):
         return _fetch_miss(core, line, time)
     line_at(l1i.lines, index).used = core.sequence + 1
     return time

@@ -2,12 +2,14 @@
 
 A cycle is charged to the instruction that ends the wait for it: the one that retires in it on the
 out-of-order core, and the one that issues in it on the in-order core.
+
+What is inlined is compiled again for each instruction of a hot block, so the rare cases are calls.
 """
 
 from typing import Any
 
 from target_sim.arm.model import branches, memory
-from target_sim.arm.model.views import block_at, call_at, micro_at, span_at, words_at
+from target_sim.arm.model.views import block_at, call_at, micro_at, possibly, span_at, words_at
 from target_sim.arm.records import (
     ADDRESS_WORD,
     BLOCK_WORD,
@@ -15,6 +17,7 @@ from target_sim.arm.records import (
     FORWARDS,
     LINE_BITS,
     LINE_BYTES,
+    NO_REGISTER,
     PAGE_BITS,
     QUEUE,
     TICKS,
@@ -25,7 +28,7 @@ from target_sim.arm.records import (
     Role,
     Stop,
 )
-from target_sim.jit.subset import inline
+from target_sim.jit.subset import inline, rarely
 
 
 def run(core: Any, trace: int, end: int) -> None:
@@ -41,7 +44,6 @@ def run(core: Any, trace: int, end: int) -> None:
         trace += 4 * block.words
 
 
-@inline
 def _fail(core: Any, stop: int, micro: Any, address: int) -> None:
     if not core.stop:
         core.stop, core.stop_address, core.stop_detail = stop, micro.address, address
@@ -49,7 +51,7 @@ def _fail(core: Any, stop: int, micro: Any, address: int) -> None:
 
 
 def _locate(core: Any, micro: Any, address: int) -> bool:
-    """Finds the span of an access that has left its last one. False if the access does not happen."""
+    """Finds the span of an access that has left its last one. False if it may not go there."""
     end = address + micro.size_bytes
     low, high = 0, core.span_count + 1  # the spans lie between two empty ones
     while high - low > 1:
@@ -84,29 +86,38 @@ def _locate(core: Any, micro: Any, address: int) -> bool:
 
 
 @inline
-def _address(core: Any, micro: Any, words: Any) -> int:
-    """The address of an access, checked and counted; -1 if it does not happen."""
+def _value(micro: Any, words: Any) -> int:
+    """An address, or a dividend."""
+    return words[micro.word] + micro.offset & WORD_MASK
+
+
+@inline
+def _happens(core: Any, micro: Any, words: Any, address: int) -> bool:
+    """Checks and counts an access. One that faults is timed all the same, since the call ends there."""
     if micro.other_word != ZERO_WORD and not words[micro.other_word]:
-        return -1
-    address = words[micro.word] + micro.offset & WORD_MASK
+        return False
     span = span_at(core.spans, micro.span)
-    if address < span.start or address + micro.size_bytes > span.end:
-        if not _locate(core, micro, address):
-            return -1
+    if rarely(address < span.start or address + micro.size_bytes > span.end):
+        if not _locate(core, micro, address) and micro.role == Role.PRELOAD:
+            return False
         span = span_at(core.spans, micro.span)
-    if address & micro.align_mask:
+    if rarely(address & micro.align_mask):
         _fail(core, Stop.MISALIGNED, micro, address)
     if micro.role == Role.STORE:
         span.written_bytes += micro.size_bytes
     elif micro.role == Role.LOAD:
         span.read_bytes += micro.size_bytes
-    return address
+    return True
+
+
+@inline
+def _crosses(micro: Any, address: int, boundary: int) -> bool:
+    return possibly(micro.size_bytes > 1) and (address & boundary - 1) + micro.size_bytes > boundary
 
 
 @inline
 def _splits(micro: Any, address: int) -> int:
-    boundary = micro.split_bytes
-    return 1 if (address & boundary - 1) + micro.size_bytes > boundary and boundary < 128 else 0
+    return _crosses(micro, address, micro.split_bytes) and micro.split_bytes < 128
 
 
 @inline
@@ -118,39 +129,45 @@ def _forwarded(core: Any, address: int, size_bytes: int, word: int) -> int:
     return core.forward_times[slot] if overlaps else 0
 
 
-def _load_second_line(core: Any, line: int, time: int) -> int:
-    return memory.load(core, line, time)
+@inline
+def _offer(core: Any, micro: Any, address: int, word: int, time: int) -> None:
+    """Notes a store's data for later loads of a word."""
+    core.forward_bytes[word & FORWARDS - 1] = address << 8 | micro.size_bytes
+    core.forward_times[word & FORWARDS - 1] = time + core.forward_cycles
 
 
 @inline
 def _load(core: Any, micro: Any, address: int, time: int) -> int:
-    last = address + micro.size_bytes - 1
     arrival = memory.load(core, address >> LINE_BITS, time)
-    if last >> LINE_BITS != address >> LINE_BITS:
-        arrival = max(arrival, _load_second_line(core, last >> LINE_BITS, time))
+    if rarely(_crosses(micro, address, LINE_BYTES)):
+        arrival = max(arrival, memory.load_slowly(core, address + micro.size_bytes - 1 >> LINE_BITS, time))
     return arrival
 
 
-def _store_second_line(core: Any, address: int, size_bytes: int, time: int) -> int:
-    return memory.store(core, address, size_bytes, time)
+def _store_across(core: Any, address: int, size_bytes: int, time: int) -> int:
+    first_bytes = LINE_BYTES - (address & LINE_BYTES - 1)
+    time = memory.store(core, address, first_bytes, time)
+    return memory.store(core, address + first_bytes, size_bytes - first_bytes, time)
 
 
 @inline
 def _store(core: Any, micro: Any, address: int, time: int, data_time: int) -> int:
-    end = address + micro.size_bytes
-    for word in range(address >> 2, end + 3 >> 2):
-        core.forward_bytes[word & FORWARDS - 1] = address << 8 | micro.size_bytes
-        core.forward_times[word & FORWARDS - 1] = data_time + core.forward_cycles
-    boundary = min(end, (address | LINE_BYTES - 1) + 1)
-    time = memory.store(core, address, boundary - address, time)
-    return _store_second_line(core, boundary, end - boundary, time) if boundary < end else time
+    for word in range(micro.size_bytes + 3 >> 2):
+        _offer(core, micro, address, (address >> 2) + word, data_time)
+    if possibly(micro.size_bytes > 1):
+        _offer(core, micro, address, address + micro.size_bytes - 1 >> 2, data_time)
+    if rarely(_crosses(micro, address, LINE_BYTES)):
+        return _store_across(core, address, micro.size_bytes, time)
+    return memory.store(core, address, micro.size_bytes, time)
 
 
 @inline
-def _operands_ready(core: Any, micro: Any) -> int:
+def _operands_ready(core: Any, micro: Any, time: int) -> int:
+    """No sooner than `time`."""
     ready, reads, delays = core.ready, micro.reads, micro.read_delays
-    time = max(ready[reads[0]] - delays[0], ready[reads[1]] - delays[1])
-    time = max(time, ready[reads[2]] - delays[2])
+    for index in range(3):
+        if possibly(reads[index] != NO_REGISTER):
+            time = max(time, ready[reads[index]] - delays[index])
     for index in range(3, micro.read_count):
         time = max(time, ready[reads[index]] - delays[index])
     return time
@@ -181,7 +198,7 @@ def _write_results(core: Any, micro: Any, time: int) -> None:
 
 def _divide_cycles(micro: Any, words: Any) -> int:
     """What the length of the quotient adds."""
-    dividend, divisor = words[micro.word] + micro.offset & WORD_MASK, words[micro.other_word]
+    dividend, divisor = _value(micro, words), words[micro.other_word]
     if micro.role == Role.SIGNED_DIVIDE:
         dividend, divisor = min(dividend, (1 << 32) - dividend), min(divisor, (1 << 32) - divisor)
     bits = 0
@@ -198,45 +215,48 @@ def _stall(micro: Any, cause: int, cycles: int) -> None:
 
 @inline
 def _fetch(core: Any, block: Any, cycle: int) -> int:
-    line, last = block.address >> LINE_BITS, block.end - 1 >> LINE_BITS
-    if line == core.fetch_line:
-        line += 1
-    while line <= last:
-        cycle = memory.fetch(core, line, cycle)
-        line += 1
+    first, last = block.address >> LINE_BITS, block.end - 1 >> LINE_BITS
+    for line in range(first, last + 1):
+        if line > first or line != core.fetch_line:
+            cycle = memory.fetch(core, line, cycle)
     core.fetch_line = last
     return cycle
 
 
 @inline
-def _pipes_taken(core: Any, time: int) -> int:
-    """An entry of the calendar is a cycle, then a bit for each pipe."""
-    taken = core.busy[time & CALENDAR - 1] ^ time << 8
-    return taken if taken < 256 else 0
+def _bookings(core: Any, time: int) -> int:
+    """An entry of the calendar is a cycle, then a bit for each pipe that is taken."""
+    entry = core.busy[time & CALENDAR - 1]
+    return entry if entry >> 8 == time else time << 8
+
+
+def _next_free(core: Any, pipes: int, time: int) -> int:
+    """The first cycle after `time` that leaves one of the pipes free."""
+    time += 1
+    while not pipes & ~_bookings(core, time):
+        time += 1
+    return time
 
 
 @inline
 def _book(core: Any, pipes: int, time: int, cycles: int) -> int:
     """Takes one of the pipes for its first free cycles from `time` on, and gives the first of them."""
-    taken = _pipes_taken(core, time)
-    while not pipes & ~taken:
-        time += 1
-        taken = _pipes_taken(core, time)
-    pipe = pipes & ~taken & -(pipes & ~taken)
-    core.busy[time & CALENDAR - 1] = time << 8 | taken | pipe
+    taken = _bookings(core, time)
+    if rarely(not pipes & ~taken):
+        time = _next_free(core, pipes, time)
+        taken = _bookings(core, time)
+    pipe = pipes & ~taken & -(pipes & ~taken) if possibly(pipes & pipes - 1) else pipes
+    core.busy[time & CALENDAR - 1] = taken | pipe
     later = time
-    while cycles > 1:
-        later += 1
-        taken = _pipes_taken(core, later)
-        core.busy[later & CALENDAR - 1] = later << 8 | taken | pipe
-        cycles -= not taken & pipe
+    for _ in range(1, cycles):
+        later = _next_free(core, pipe, later)
+        core.busy[later & CALENDAR - 1] = _bookings(core, later) | pipe
     return time
 
 
 @inline
-def _forwarded_operands_ready(core: Any, micro: Any) -> int:
+def _chain_ready(core: Any, micro: Any, time: int) -> int:
     """An operand from the same pipe comes without delay, and a linked accumulator is needed only late."""
-    time = 0
     for index in range(micro.read_count):
         number = micro.reads[index]
         ready, delay, link = core.ready[number], micro.read_delays[index], micro.read_links[index]
@@ -256,22 +276,30 @@ def _note_origins(core: Any, micro: Any) -> None:
 
 @inline
 def _queue_free(core: Any, pipe: int) -> int:
-    return core.queues[pipe * QUEUE + (core.queue_heads[pipe] & QUEUE - 1) & 255]
+    return core.queues[pipe * QUEUE + core.queue_heads[pipe]]
+
+
+def _insert(core: Any, pipe: int, position: int, time: int) -> None:
+    """Moves later times up, the first of them to `position`."""
+    left = core.queue_sizes[pipe] - 1
+    while left:
+        before = (position if position else core.queue_sizes[pipe]) - 1
+        if core.queues[pipe * QUEUE + before] <= time:
+            break
+        core.queues[pipe * QUEUE + position] = core.queues[pipe * QUEUE + before]
+        position, left = before, left - 1
+    core.queues[pipe * QUEUE + position] = time
 
 
 @inline
 def _enqueue(core: Any, pipe: int, time: int) -> None:
     """A queue is a ring of the times at which its entries come free, in rising order."""
-    head = core.queue_heads[pipe] + 1
-    core.queue_heads[pipe] = head
-    position = head + core.queue_sizes[pipe] - 1
-    while position > head:
-        earlier = core.queues[pipe * QUEUE + (position - 1 & QUEUE - 1) & 255]
-        if earlier <= time:
-            break
-        core.queues[pipe * QUEUE + (position & QUEUE - 1) & 255] = earlier
-        position -= 1
-    core.queues[pipe * QUEUE + (position & QUEUE - 1) & 255] = time
+    head = core.queue_heads[pipe]
+    core.queue_heads[pipe] = 0 if head + 1 == core.queue_sizes[pipe] else head + 1
+    if rarely(time < core.queue_latest[pipe]):
+        _insert(core, pipe, head, time)
+    else:
+        core.queues[pipe * QUEUE + head] = core.queue_latest[pipe] = time
 
 
 @inline
@@ -291,7 +319,7 @@ def out_of_order(core: Any, block: Any, entry: int) -> None:
     block.executed += 1
     core.sequence = sequence
     fetched = _fetch(core, block, cycle)
-    if fetched > cycle:
+    if rarely(fetched > cycle):
         cycle, used = fetched, 0
         _stall(micro_at(micros, block.first), Cause.FETCH, max(cycle - retired, 0))
         retired = max(retired, cycle)
@@ -307,17 +335,17 @@ def out_of_order(core: Any, block: Any, entry: int) -> None:
         used = micro.slots if dispatch > cycle else used
         cycle = dispatch
         forwarding = micro.role == Role.FORWARDING
-        ready = _forwarded_operands_ready(core, micro) if forwarding else _operands_ready(core, micro)
-        ready = max(ready, cycle)
+        ready = _chain_ready(core, micro, cycle) if forwarding else _operands_ready(core, micro, cycle)
 
-        cause, busy, extra, address = Cause.DEPENDENCY, micro.busy, 0, -1
+        cause, busy, extra, address, happens = Cause.DEPENDENCY, micro.busy, 0, 0, False
         if micro.role >= Role.DIVIDE:
             extra = 0 if forwarding else _divide_cycles(micro, words)
         elif micro.role:
-            address = _address(core, micro, words)
+            address = _value(micro, words)
+            happens = _happens(core, micro, words, address)
             # Stores issue in order, and no load passes one whose address is unknown.
             ready = max(ready, core.store_issue)
-            if address >= 0:
+            if happens:
                 extra = _splits(micro, address)
                 if micro.role == Role.LOAD:
                     ready = max(ready, _stores_ready(core, micro, address))
@@ -325,7 +353,7 @@ def out_of_order(core: Any, block: Any, entry: int) -> None:
         issue = _book(core, 1 << micro.pipe | 1 << micro.other_pipe, ready, busy + extra)
         start = issue + extra
         done = start + micro.latency
-        if address >= 0:
+        if happens:
             core.sequence = sequence
             arrival = start
             if micro.role == Role.STORE:
@@ -340,7 +368,7 @@ def out_of_order(core: Any, block: Any, entry: int) -> None:
                 _load(core, micro, address, start)
                 arrival = core.accepted
                 done = arrival + 1
-            if arrival > start:
+            if rarely(arrival > start):
                 cause = core.cause
                 span_at(core.spans, micro.span).stall_cycles += max(done - retired - 1, 0)
                 start = arrival if micro.role == Role.LOAD else start
@@ -374,7 +402,7 @@ def out_of_order(core: Any, block: Any, entry: int) -> None:
             core.last_taken = cycle
         if target != block.end:
             branches.follow(core, block, target, retired)
-    if retired > core.deadline:
+    if rarely(retired > core.deadline):
         _fail(core, Stop.LIMIT, micro, 0)
     core.cycle, core.used, core.retired, core.sequence, core.turn = cycle, used, retired, sequence, turn
 
@@ -387,12 +415,12 @@ def in_order(core: Any, block: Any, entry: int) -> None:
     block.executed += 1
     core.sequence = sequence
     fetched = _fetch(core, block, cycle)
-    if fetched > cycle:
+    if rarely(fetched > cycle):
         _stall(micro_at(micros, block.first), Cause.FETCH, fetched - cycle)
         cycle, pairable = fetched, 0
     for index in range(block.first, block.last):
         micro = micro_at(micros, index)
-        ready = max(cycle - (pairable & micro.second), _operands_ready(core, micro))
+        ready = _operands_ready(core, micro, cycle - (pairable & micro.second))
         pipe = micro.pipe & 7
         # Units that come in pairs are never the limit: two slots cannot ask more of them.
         free = core.pipe_free[pipe] if micro.pipe == micro.other_pipe else 0
@@ -402,8 +430,8 @@ def in_order(core: Any, block: Any, entry: int) -> None:
             extra = _divide_cycles(micro, words)
             start += extra
         elif micro.role:
-            address = _address(core, micro, words)
-            if address >= 0:
+            address = _value(micro, words)
+            if _happens(core, micro, words, address):
                 sequence += 1
                 core.sequence = sequence
                 extra = _splits(micro, address)
@@ -456,7 +484,7 @@ def in_order(core: Any, block: Any, entry: int) -> None:
         cycle += bubble
         if target != block.end:
             branches.follow(core, block, target, cycle)
-    if cycle > core.deadline:
+    if rarely(cycle > core.deadline):
         _fail(core, Stop.LIMIT, micro, 0)
     core.cycle, core.retired, core.pairable, core.sequence = cycle, cycle, pairable, sequence
 

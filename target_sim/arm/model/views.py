@@ -37,6 +37,11 @@ def call_at(code: int, *arguments: Any) -> None:
     raise NotImplementedError("only compiled code can make this call")
 
 
+def possibly(condition: int) -> bool:
+    """False only if the condition is known to be false when the code is compiled. It is never tested."""
+    raise NotImplementedError("only compiled code can make this call")
+
+
 def _rows(dtype: Any) -> View:
     return View(as_ctypes_type(dtype))
 
