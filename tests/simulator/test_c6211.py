@@ -1,5 +1,7 @@
 """The C6211's caches (SPRU609A), EDMA and QDMA (SPRU234)."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,24 @@ def test_an_l1p_miss_costs_five_cycles_for_64_bytes(build, both_paths):
 def test_l1d_has_two_ways_and_drops_the_least_recent(build, both_paths, offsets, misses):
     run = both_paths(build(loads(*offsets)), DATA, place={0: "l2+8192"})
     assert run.stalls["memory"] == 4 * misses
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_hits_in_a_loop_keep_l1d_in_order_of_use(build, both_paths, seed):
+    """Three lines share a set. A store that misses brings nothing in, and the NOPs let every write drain."""
+    rng, trips = random.Random(seed), 20
+    accesses = [(rng.choice((0, 512, 1024)), rng.random() < 0.4) for _ in range(12)]
+    held, misses = [], 0
+    for word, is_store in accesses * trips:
+        misses += word not in held and not is_store
+        if word in held or not is_store:
+            held = [word, *(other for other in held if other != word)][:2]
+    body = "".join(
+        f" MVK {word}, A5\n {'STW A6, *+A4[A5]' if is_store else 'LDW *+A4[A5], A6'}\n NOP 9\n"
+        for word, is_store in accesses
+    )
+    program = build(f" MVK {trips - 1}, B0\nnext:\n{body} [B0] B next\n SUB B0, 1, B0\n NOP 4")
+    assert both_paths(program, DATA, place={0: "l2+8192"}, hot_count=3).stalls["memory"] == 4 * misses
 
 
 def test_l1d_has_no_bank_conflicts_and_one_penalty_for_a_line(build):

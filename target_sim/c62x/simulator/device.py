@@ -14,7 +14,7 @@ from target_sim.image import Image
 from target_sim.jit.linking import Library
 from target_sim.jit.subset import copy_table
 
-_SOURCES = ("c62x/simulator/chip", "jit", "c62x/isa.py", "../board_models/c62x.py")
+_SOURCES = ("c62x/simulator/chip", "jit", "c62x/isa.py", "memory/space.py", "../board_models/c62x.py")
 _RESET_BYTES = State.cached.offset  # type: ignore[attr-defined]
 _PROGRAM_MODES = {
     "mapped": state.MAPPED,

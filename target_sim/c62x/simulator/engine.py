@@ -14,7 +14,7 @@ from target_sim.c62x.simulator.code import RETURN_ADDRESS, Code
 from target_sim.c62x.simulator.device import Device
 from target_sim.c62x.simulator.trace import Trace, trace_window
 from target_sim.c62x.simulator.translator import HOT_COUNT, Translator
-from target_sim.engine import Call, Execution, Fault, Span
+from target_sim.engine import MAX_CALLERS, Call, Execution, Fault, Span
 from target_sim.errors import ArgumentError
 from target_sim.image import Image
 
@@ -23,7 +23,6 @@ _SLICE_CYCLES = 2_000_000
 _TRACE_MARGIN_CYCLES = 1_000_000
 """More than translated code can run past the cycle at which it is to stop."""
 _LONGEST_PACKET_CYCLES = 1000
-_MAX_CALLERS = 32
 _SLOW_CALL_TICKS, _EAGERNESS = 100_000, 16
 """After two calls that each interpret that many cycles, and a fifth of their own, more such calls are
 likely. Code is then translated that much sooner."""
@@ -192,7 +191,7 @@ class C62xEngine:
 
     def _callers(self) -> list[int]:
         s = self._state
-        depths = range(s.depth, max(s.depth - _MAX_CALLERS, 0), -1)
+        depths = range(s.depth, max(s.depth - MAX_CALLERS, 0), -1)
         return [self._code.op_addresses[s.edges[s.frames[depth].edge].branch] for depth in depths]
 
     def _abandon(self) -> None:

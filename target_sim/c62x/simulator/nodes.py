@@ -12,12 +12,13 @@ from target_sim.c62x.simulator.chip import cpu, state
 from target_sim.c62x.simulator.chip.state import PC, SAT, State
 from target_sim.c62x.simulator.code import Code
 
-MAX_BATCH_NODES = 2000
+MAX_BATCH_NODES = 1000
+"""Ctrl-C cannot stop LLVM, so this and `_MAX_LOOP_OPS` keep each of its jobs under a second."""
 _WARM_SHARE = 16
 """Paths that have run at least this fraction as often as a hot packet are translated along with it."""
 _UNROLLED_OPS = 96
 _MAX_COPIES = 12
-_MAX_LOOP_OPS = 1500
+_MAX_LOOP_OPS = 750
 """A longer loop is treated as straight code, which compiles sooner."""
 
 

@@ -62,7 +62,7 @@ def timeline(device: Device, spans: tuple[Span, ...], start: int, end: int) -> l
     def transfer(channel: int, size_bytes: int, source: int, target: int) -> tuple[str, str]:
         return channel_name(device, channel), f"{size_bytes} bytes from {name(source)} to {name(target)}"
 
-    events = np.frombuffer(s.events, np.int64).reshape(state.MAX_EVENTS, -1)[: s.event_count].tolist()
+    events = np.ctypeslib.as_array(s.events)[: s.event_count].tolist()
     for channel, first, last, size_bytes, source, target in events:
         if channel < 0:
             add("CPU", "work", worked_from, first)

@@ -34,10 +34,9 @@ from target_sim.jit.subset import (
     rarely,
     rotate_right,
 )
+from target_sim.memory.space import NULL_BYTES
 
 _NO_ADDRESS = 0x7FFF_0000
-_NULL_BYTES = 32
-"""An address below this is taken for a null pointer."""
 
 
 @inline
@@ -169,7 +168,7 @@ def _access_in_turn(s: State, op: Op, address: int, value: int, late_cycles: int
             mark_written(s, host, op.size_bytes)
         s.spans[window.span].stall_cycles += s.cycle - issued
         in_ram = window.kind == INTERNAL and window.host == s.ram_host
-        if s.direct and not window.fast and (s.cached or in_ram):
+        if s.direct and not window.fast and (s.cached or in_ram) and s.hot_count < NEVER:
             _open_window(s, op)
     s.cycle -= late_cycles
     return host
@@ -237,7 +236,7 @@ def _move_window(s: State, op: Op, address: int, late_hits: int) -> int:
     if address & size_bytes - 1:
         problem = MISALIGNED
     elif window.kind == PROGRAM:
-        problem = DATA_IN_PROGRAM if address >= _NULL_BYTES else UNMAPPED
+        problem = DATA_IN_PROGRAM if address >= NULL_BYTES else UNMAPPED
     elif problem and problem != UNMAPPED and not op.is_store:
         op.stray = op.stray if op.stray else address + 1
         return 1
