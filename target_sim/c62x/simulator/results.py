@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from target_sim.c62x.simulator.chip import state, tally
+from target_sim.c62x.simulator.chip import tally
 from target_sim.c62x.simulator.device import Device
 from target_sim.c62x.simulator.faults import channel_name, owner
 from target_sim.engine import Span
