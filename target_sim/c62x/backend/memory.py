@@ -1,6 +1,7 @@
 """Where loads and stores point: whether two can overlap, and whether they meet in a memory bank."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from target_sim.c62x import isa
@@ -8,7 +9,7 @@ from target_sim.c62x.backend.code import STORE, Op, Routine
 from target_sim.c62x.backend.ir import Reg, Slot, Source, Symbol
 
 BANK_BYTES, BANKS = 2, 4
-_LIKELY = 0.875
+_ROW_BYTES = BANK_BYTES * BANKS
 
 Value = tuple[Hashable, int]
 """A root plus a constant. The root is None for a number, a symbol's name, a slot, a register as it was at the
@@ -145,13 +146,18 @@ def is_guess(first: Op, second: Op, places: Mapping[Op, Place]) -> bool:
     return _related(first, second, places, True) is None and not first.access.volatile
 
 
-def bank_conflicts(first: Op, second: Op, places: Mapping[Op, Place], lag: int = 0) -> float:
-    """The share of iterations in which two accesses of one packet stall, `second` being `lag` behind.
+def bank_conflicts(first: Op, second: Op, places: Mapping[Op, Place]) -> float:
+    """The share of iterations in which two accesses of one packet and one iteration stall."""
+    return bank_conflicts_by_lag(first, second, places)[0] / 64
+
+
+def bank_conflicts_by_lag(first: Op, second: Op, places: Mapping[Op, Place]) -> bytes:
+    """That share in 64ths, for `second` being 0 to 7 iterations behind; after that it repeats.
 
     Unrelated arrays are taken to start on 8 bytes and in one block, as they do by default; that guess counts
     for a little less.
     """
-    patterns = []
+    patterns, lags = [], _ROW_BYTES
     for op in (first, second):
         access, place = op.access, places[op]
         if access.banks:
@@ -161,15 +167,23 @@ def bank_conflicts(first: Op, second: Op, places: Mapping[Op, Place], lag: int =
             patterns.append((access.base, access.offset_bytes, access.stride_bytes))
         elif place.stride is not None:
             patterns.append((place.root, place.offset, place.stride))
-        elif places[first].root == places[second].root and not lag:
+        elif places[first].root == places[second].root:
             patterns.append((place.root, place.offset, 0))
+            lags = 1
         else:
-            return 0.0
+            return bytes(_ROW_BYTES)
     (root, offset, stride), (other_root, other_offset, other_stride) = patterns
-    row = BANK_BYTES * BANKS
     width = max(first.shape.size_bytes, second.shape.size_bytes, BANK_BYTES)
-    hits = sum(
-        (offset + i * stride) % row // width == (other_offset + (i - lag) * other_stride) % row // width
-        for i in range(row)
-    )
-    return hits / row * (1.0 if root == other_root else _LIKELY)
+    within_row = (each % _ROW_BYTES for each in (offset, stride, other_offset, other_stride))
+    return _meetings(*within_row, width, 8 if root == other_root else 7)[:lags].ljust(_ROW_BYTES, b"\0")
+
+
+@lru_cache(maxsize=4096)
+def _meetings(
+    offset: int, stride: int, other_offset: int, other_stride: int, width: int, weight: int
+) -> bytes:
+    """For each lag, `weight` for every iteration in eight in which they reach the same banks."""
+    row = range(_ROW_BYTES)
+    banks = [(offset + i * stride) % _ROW_BYTES // width for i in row]
+    others = [(other_offset + i * other_stride) % _ROW_BYTES // width for i in row]
+    return bytes(weight * sum(banks[i] == others[i - lag] for i in row) for lag in row)

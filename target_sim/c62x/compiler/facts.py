@@ -116,6 +116,8 @@ class Facts:
         return self._congruences[value]
 
     def _derive(self, node: Node, depth: int) -> Congruence:
+        if node.forward is not None:
+            return self.congruence(node.forward, depth)
         if node.op == "ADDRESS":
             return self.alignments[node.info], 0
         if node.op == "PHI":

@@ -36,9 +36,9 @@ def optimise_loops(graph: Graph, opt: int) -> None:
         _count(graph, flow, loop)
     graph.refresh(simplify=True)
     if opt >= 2:
-        for action in (_flatten, _jam, _tune):
-            _each_loop(graph, action)
-        _each_loop(graph, _reduce_products)
+        flow = _settle(graph)
+        for action in (_flatten, _jam, _tune, _reduce_products):
+            flow = _each_depth(graph, flow, action)
         _widen_outside_loops(graph)
     for loop in shape_loops(graph).loops:
         if len(loop.blocks) > 1 and _is_counted(loop):
@@ -46,21 +46,25 @@ def optimise_loops(graph: Graph, opt: int) -> None:
     graph.refresh()
 
 
-def _each_loop(graph: Graph, action: Callable[[Graph, Flow, Loop], bool]) -> None:
+def _each_depth(graph: Graph, flow: Flow, action: Callable[[Graph, Flow, list[Loop]], bool]) -> Flow:
     """Inner loops first. The action says whether it changed anything.
 
-    Loops of one depth have no block in common, and none is dominated by a later one, so one `Flow` serves them.
+    Loops of one depth have no block in common, and none is dominated by a later one. So if they are changed
+    from the last to the first, one `Flow` serves them all, and the graph need not be tidied in between.
     """
-    flow = _settle(graph)
     depths = {loop.header: flow.depth[loop.header] for loop in flow.loops}
     for depth in sorted(set(depths.values()), reverse=True):
-        changed = False
-        for loop in reversed(flow.loops):
-            if depths.get(loop.header) == depth and action(graph, flow, loop):
-                changed = True
-                graph.reorder()
-                graph.refresh()
-        flow = _settle(graph) if changed else flow
+        if action(graph, flow, [loop for loop in flow.loops if depths.get(loop.header) == depth]):
+            flow = _settle(graph)
+    return flow
+
+
+def _replicate(graph: Graph, factors: dict[Loop, int]) -> bool:
+    if factors:
+        close(graph, list(factors))
+    for loop, factor in reversed(factors.items()):
+        Replica(graph, loop, factor).install()
+    return bool(factors)
 
 
 def _settle(graph: Graph) -> Flow:
@@ -161,29 +165,36 @@ def _work(graph: Graph, loop: Loop) -> int:
     return sum(costs)
 
 
-def _flatten(graph: Graph, flow: Flow, loop: Loop) -> bool:
-    """Unroll a short inner loop away, so that the loop round it can be pipelined."""
+def _flatten(graph: Graph, flow: Flow, loops: list[Loop]) -> bool:
+    """Unroll short inner loops away, so that the loops round them can be pipelined."""
+    return _replicate(graph, {loop: loop.notes.trips.least for loop in loops if _is_short(graph, loop)})
+
+
+def _is_short(graph: Graph, loop: Loop) -> bool:
     trips, requested = loop.notes.trips, loop.notes.requested_unroll
     if not (loop.parent and _is_counted(loop) and _is_simple(loop) and trips.least == trips.most):
         return False
     size = _work(graph, loop)
     fits = trips.least <= _MOST_FLATTENED_TRIPS and trips.least * size <= _MOST_FLATTENED_OPERATIONS
-    if requested != trips.least if requested else not fits:
-        return False
-    close(graph, loop)
-    Replica(graph, loop, trips.least).install()
-    return True
+    return requested == trips.least if requested else fits
 
 
-def _jam(graph: Graph, flow: Flow, loop: Loop) -> bool:
+def _jam(graph: Graph, flow: Flow, loops: list[Loop]) -> bool:
     """Let an inner loop that accumulates work on several outputs, sharing their loads and its own overhead."""
+    factors = {loop: factor for loop in loops if (factor := _jam_factor(graph, loop))}
+    for loop in factors:
+        _drop_scopes(loop)
+    return _replicate(graph, factors)
+
+
+def _jam_factor(graph: Graph, loop: Loop) -> int | None:
     if len(loop.children) != 1 or not _is_counted(loop) or loop.notes.requested_unroll == 1:
-        return False
+        return None
     (inner,) = loop.children
     if not (_is_counted(inner) and _is_simple(inner)) or any(
         node.op == "STORE" for node in inner.header.code
     ):
-        return False
+        return None
     accumulators = len(inner.header.phis) - len(Affine(graph.make, inner).steps)
     most = min(
         _MOST_JAMMED_ACCUMULATORS // max(1, accumulators),
@@ -192,14 +203,11 @@ def _jam(graph: Graph, flow: Flow, loop: Loop) -> bool:
     )
     factors = [factor for factor in (4, 2) if factor <= most]
     if not factors or not accumulators or not _can_jam(graph, loop):
-        return False
+        return None
     # Outputs that are left over cost more, which a loop that may be long makes up for.
     trips = loop.notes.trips
     whole = [f for f in factors if trips.multiple % f == 0 and (trips.most or MOST) < _FEW_TRIPS]
-    _drop_scopes(loop)
-    close(graph, loop)
-    Replica(graph, loop, (whole or factors)[0]).install()
-    return True
+    return (whole or factors)[0]
 
 
 def _can_jam(graph: Graph, loop: Loop) -> bool:
@@ -233,29 +241,34 @@ def _can_jam(graph: Graph, loop: Loop) -> bool:
     )
 
 
-def _tune(graph: Graph, flow: Flow, loop: Loop) -> bool:
-    block, make = loop.header, graph.make
-    if len(loop.blocks) > 1 or len(block.code) > _MOST_ACCESSES:
-        return False
+def _tune(graph: Graph, flow: Flow, loops: list[Loop]) -> bool:
+    loops = [loop for loop in loops if len(loop.blocks) == 1 and len(loop.header.code) <= _MOST_ACCESSES]
     for action in (
         Accesses.reuse_within,
         Accesses.reuse_stored,
         Accesses.reuse_chosen,
         Accesses.keep_in_register,
     ):
-        action(Accesses(make, block, loop))
-        if any(node.forward is not None for node in block.code):
+        for loop in reversed(loops):
+            action(Accesses(graph.make, loop.header, loop))
+        if any(node.forward is not None for loop in loops for node in loop.header.code):
             graph.refresh()
-    facts = Facts(graph, flow, loop.preheader)
-    if _is_counted(loop) and _is_simple(loop):
-        close(graph, loop)
-        Unroller(graph, loop, facts).run()
-    else:
-        Accesses(make, block, loop).use_pointers(facts)
-    return True
+    if simple := [loop for loop in loops if _is_counted(loop) and _is_simple(loop)]:
+        close(graph, simple)
+    for loop in reversed(loops):
+        facts = Facts(graph, flow, loop.preheader)
+        if loop in simple:
+            Unroller(graph, loop, facts).run()
+        else:
+            Accesses(graph.make, loop.header, loop).use_pointers(facts)
+    return bool(loops)
 
 
-def _reduce_products(graph: Graph, flow: Flow, loop: Loop) -> bool:
+def _reduce_products(graph: Graph, flow: Flow, loops: list[Loop]) -> bool:
+    return any([_sum_products(graph, loop) for loop in reversed(loops)])  # noqa: C419
+
+
+def _sum_products(graph: Graph, loop: Loop) -> bool:
     """A 32-bit product that goes up in equal steps, such as a row's offset, becomes a running sum."""
     make, (latch,) = graph.make, loop.latches
     affine, sums = Affine(make, loop), {}

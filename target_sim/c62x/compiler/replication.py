@@ -4,7 +4,7 @@ For a loop of one block that is unrolling. For an outer loop it is unroll-and-ja
 all the copies, so an inner loop works on several outputs at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from target_sim.c62x.compiler.affine import Affine, divide, materialise
@@ -14,26 +14,42 @@ from target_sim.c62x.compiler.nodes import Block, Node, Trips, Value, Words
 from target_sim.c62x.compiler.reductions import Reduction
 
 
-def close(graph: Graph, loop: Loop) -> None:
-    """Make everything that is used after the loop pass through an EXIT node in the block that it leaves to."""
-    make, ((latch, after),) = graph.make, loop.exits
-    make.location = latch.end.location
-    affine = Affine(make, loop)
-    last = affine.at(make("ADD", latch.end.args[0], -1)).values
-    nexts = [phi.input(latch) for phi in loop.header.phis if phi not in affine.steps]
-    inside = [node for block in loop.blocks for node in (*block.phis, *block.code) if node.op != "CALL"]
-    results = [word for node in loop.code() if node.op == "CALL" for word in make.results(node)]
-    exits = {}
-    for value in (*nexts, *inside, *results):
-        if isinstance(value, Node) and loop.varies(value) and value not in last:
-            node = exits[value] = Node("EXIT", (value,))
-            node.block, node.range = after, value.range
-    outside = Substitution(make, {**last, **exits})
-    for block in graph.blocks:
-        for node in block.pinned() if block not in loop.blocks else ():
-            node.args = outside.all(node.args)
-    after.code[:0] = exits.values()
+def close(graph: Graph, loops: Sequence[Loop]) -> None:
+    """Make everything that is used after a loop pass through an EXIT node in the block that it leaves to.
+
+    The loops have no block in common and are in the graph's order, so none uses the values of a later one.
+    """
+    make = graph.make
+    leaving: dict[Node, Value] = {}
+    for loop in loops:
+        ((latch, after),) = loop.exits
+        inputs = {phi: phi.input(latch) for phi in loop.header.phis}
+        earlier = _substitute(Substitution(make, dict(leaving)), loop.blocks)
+        make.location = latch.end.location
+        affine = Affine(make, loop)
+        last = affine.at(make("ADD", latch.end.args[0], -1)).values
+        nexts = [value for phi, value in inputs.items() if phi not in affine.steps]
+        inside = [node for block in loop.blocks for node in (*block.phis, *block.code) if node.op != "CALL"]
+        results = [word for node in loop.code() if node.op == "CALL" for word in make.results(node)]
+        exits: dict[Node, Node] = {}
+        leaving |= last
+        for old in (*nexts, *inside, *results):
+            value = earlier(old)
+            if isinstance(old, Node) and isinstance(value, Node) and loop.varies(value) and value not in last:
+                node = leaving[old] = exits.setdefault(value, Node("EXIT", (value,)))
+                node.block, node.range = after, value.range
+        after.code[:0] = exits.values()
+    within = {block for loop in loops for block in loop.blocks}
+    _substitute(Substitution(make, leaving), (block for block in graph.blocks if block not in within))
     graph.refresh()
+
+
+def _substitute(substitution: Substitution, blocks: Iterable[Block]) -> Substitution:
+    for block in blocks:
+        for node in block.pinned():
+            if node.op != "EXIT":
+                node.args = substitution.all(node.args)
+    return substitution
 
 
 def exits_of(loop: Loop) -> list[Node]:

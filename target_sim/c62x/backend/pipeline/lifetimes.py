@@ -14,6 +14,7 @@ from target_sim.c62x.backend import shapes
 from target_sim.c62x.backend.code import Op, move
 from target_sim.c62x.backend.dependences import ANTI, OUTPUT, Edge
 from target_sim.c62x.backend.ir import Pair, Reg
+from target_sim.c62x.backend.pipeline.annealing.basics import MOST_CYCLES, MOST_OPS
 from target_sim.c62x.backend.pipeline.body import Body
 
 UNRELATED = -(1 << 24)
@@ -95,7 +96,8 @@ def relieve(body: Body, interval: int, fixed: Sequence[Op] = ()) -> Graph | None
     """The body with the copies that the interval needs, if it can be met. `fixed` also take units."""
     body = body.clone()
     for _ in range(_MAX_ROUNDS):
-        if resource_bound([*body.ops, *fixed]) > interval:
+        ops = [*body.ops, *fixed]
+        if len(ops) > MOST_OPS or not resource_bound(ops) <= interval <= MOST_CYCLES:
             return None
         edges, count = body.edges(), len(body.ops)
         if (true_gaps := closure(count, [edge for edge in edges if not is_reuse(edge)], interval)) is None:

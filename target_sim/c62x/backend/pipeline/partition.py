@@ -5,48 +5,44 @@ cross path if it can, or else from a copy; a `shared` value always comes from a 
 readers. Copies of what the loop does not change are made before it, and cost only a register.
 """
 
-import math
-from collections.abc import Hashable, Iterable
-from functools import lru_cache
-from operator import getitem
+from collections import Counter
+from collections.abc import Hashable
+from itertools import accumulate, chain
 from random import Random
+from typing import NamedTuple
 
 from target_sim.c62x.backend import shapes
 from target_sim.c62x.backend.code import ALLOCATABLE, PREDICATES, Op, move, registers
 from target_sim.c62x.backend.dependences import FLOW
 from target_sim.c62x.backend.ir import Pair, Reg
+from target_sim.c62x.backend.pipeline.annealing import run, sides
+from target_sim.c62x.backend.pipeline.annealing.basics import ONE, by_word, fixed, needs_of
 from target_sim.c62x.backend.pipeline.body import Body
 from target_sim.c62x.backend.pipeline.lifetimes import Graph
 
-_OVERFLOW, _CRITICAL_COPY, _COPY, _REGISTER, _SPILL = 6.0, 8.0, 0.7, 0.08, 2.0
-_HOT, _COLD = 1.2, 0.08
-_CROSS_COPY = move(Reg(), Reg()).shape.needs
-_FILES = [len(file) for file in ALLOCATABLE]
-_PREDICATES = [sum(reg.side == side for reg in PREDICATES) for side in (0, 1)]
+_COPY = needs_of(move(Reg(), Reg()).shape)
+_CAPACITIES = list(chain(*by_word(shapes.CAPACITIES)))
+_FILES = [(len(file), sum(reg in PREDICATES for reg in file)) for file in ALLOCATABLE]
 
 
-@lru_cache(maxsize=1 << 8)
-def _resource_costs(room: int) -> list[float]:
-    """By count: steep past a resource's capacity, and rising gently towards it."""
-    return [_OVERFLOW * max(0, count - room) + 0.12 * count * count / room for count in range(256)]
+class _Source(NamedTuple):
+    """As `sides.Source`."""
 
-
-def _fits(used: int, interval: int) -> bool:
-    pairs = zip(shapes.counts(used), shapes.CAPACITIES, strict=True)
-    return all(count <= capacity * interval for count, capacity in pairs)
+    bit: int
+    variable: int
+    value: int
+    critical: bool
 
 
 class Partition:
     def __init__(self, graph: Graph, control: list[Op], interval: int, random: Random) -> None:
-        self.body, self.interval, self.random = graph.body, interval, random
+        self.body, self.interval = graph.body, interval
         self.ops = ops = graph.body.ops + control
         self.written = {reg for op in ops for reg in op.writes}
         self.variable = self._variables()
         count = max(self.variable.values()) + 1
         self.home = [self.variable[_owner(op)] for op in ops]
-        self.side = [random.getrandbits(1) for _ in range(count)]
         self.fixed: dict[int, int] = {}
-        fixed = self.fixed
         for key, variable in self.variable.items():
             pinned = isinstance(key, Reg) and key.number is not None
             if (
@@ -54,20 +50,14 @@ class Partition:
                 and key.side is not None
                 and (pinned or isinstance(key, Op) or key in self.written)
             ):
-                fixed[variable] = key.side if pinned else fixed.get(variable, key.side)
-        for variable, side in fixed.items():
-            self.side[variable] = side
-        self.free = [variable for variable in range(count) if variable not in fixed]
-        self.costs = [_resource_costs(capacity * interval) for capacity in shapes.CAPACITIES]
-        self.needs = [op.shape.needs for op in ops]
-        self._describe_sources(graph)
-        self._describe_registers(graph)
-        self.used, self.penalty = 0, 0.0
-        self.registers, self.predicates = [0.0, 0.0], [0.0, 0.0]
-        self.wanted: list[int] = []
-        """How many operations read each copy, which goes by twice its value plus its side."""
-        self.demands: list[tuple[int, tuple[int, ...], float]] = []
-        """Each operation's need, the copies that it reads, and the harm that those do."""
+                self.fixed[variable] = key.side if pinned else self.fixed.get(variable, key.side)
+        self.free = [variable for variable in range(count) if variable not in self.fixed]
+        self.state = s = sides.Sides((random.getrandbits(62),), interval, len(ops), count)
+        s.copy, s.files[:], s.room[:] = _COPY, _FILES, [capacity * interval for capacity in _CAPACITIES]
+        s.free_count, s.free[: len(self.free)] = len(self.free), self.free
+        self.neighbours: list[list[int]] = [[] for _ in range(count)]
+        self._describe_operations(graph)
+        self._describe_variables(graph, random)
 
     def _variables(self) -> dict[Hashable, int]:
         """One for all the registers and operations that have to be on one side."""
@@ -86,203 +76,93 @@ class Partition:
         numbers: dict[Hashable, int] = {}
         return {key: numbers.setdefault(find(key), len(numbers)) for key in list(leader)}
 
-    def _describe_sources(self, graph: Graph) -> None:
+    def _describe_operations(self, graph: Graph) -> None:
         """A value is a register between two of its writes."""
-        self.values: list[tuple[Reg, int]] = []
+        s = self.state
         numbers: dict[tuple[Reg, int], int] = {}
         version: dict[Reg, int] = {}
-        slack: dict[tuple[int, Reg | None], int] = {}
-        true = [edge for edge in graph.edges if edge.kind == FLOW]
-        for edge in true:
-            spare = (
-                self.interval * edge.distance - edge.latency - int(graph.true_gaps[edge.second, edge.first])
-            )
-            slack[edge.second, edge.reg] = min(spare, slack.get((edge.second, edge.reg), spare))
-        self.sources: list[list[tuple[int, int, int, bool]]] = []
-        """For each operation: a source's bit in `needs` (0 if it cannot cross), variable, value, and whether a
-        copy would lengthen the interval."""
-        self.data: list[int] = []
-        self.affected: list[set[int]] = [set() for _ in self.side]
-        self.neighbours: list[list[int]] = [[] for _ in self.side]
+        critical = {
+            (edge.second, edge.reg)
+            for edge in graph.edges
+            if edge.kind == FLOW
+            and self.interval * edge.distance - edge.latency <= graph.true_gaps.item(edge.second, edge.first)
+        }
+        sources: list[_Source] = []
         for index, op in enumerate(self.ops):
             if op.address:
                 named = [(0, reg) for reg in registers(op.address.base) + registers(op.address.offset)]
             else:
                 named = [(1 << place, each) for place, each in enumerate(op.sources) if isinstance(each, Reg)]
-            found = []
-            for bit, reg in named:
-                key = reg, version.get(reg, 0)
-                if key not in numbers:
-                    numbers[key] = len(self.values)
-                    self.values.append(key)
-                crosses = op.shape.needs[0][bit] and sum(other is reg for _, other in named) == 1
-                found.append(
-                    (bit if crosses else 0, self.variable[reg], numbers[key], slack.get((index, reg), 1) < 1)
-                )
             # If only one source can cross, let it be the one whose copy costs most.
-            self.sources.append(
-                sorted(found, key=lambda each: (not each[3], self.values[each[2]][0] not in self.written))
-            )
-            self.data.append(self.variable[(op.writes if op.dest else op.reads)[0]] if op.address else -1)
-            self.affected[self.home[index]].add(index)
-            for variable in [each[1] for each in found] + [self.data[-1]] * bool(op.address):
-                self.affected[variable].add(index)
-                if variable != self.home[index]:
-                    self.neighbours[variable].append(self.home[index])
-                    self.neighbours[self.home[index]].append(variable)
+            named.sort(key=lambda each: ((index, each[1]) not in critical, each[1] not in self.written))
+            home, first = self.home[index], len(sources)
+            for bit, reg in named:
+                crosses = op.shape.needs[0][bit] and sum(other is reg for _, other in named) == 1
+                value = numbers.setdefault((reg, version.get(reg, 0)), len(numbers))
+                sources.append(
+                    _Source(bit if crosses else 0, self.variable[reg], value, (index, reg) in critical)
+                )
+            data = self.variable[(op.writes if op.dest else op.reads)[0]] if op.address else -1
+            s.ops[index] = needs_of(op.shape), home, data, first, len(sources)
+            for variable in (*(source.variable for source in sources[first:]), data):
+                if variable not in (home, -1):
+                    self.neighbours[variable].append(home)
+                    self.neighbours[home].append(variable)
             version.update(dict.fromkeys(op.writes, index + 1))
-        self.steady = [reg not in self.written for reg, _ in self.values]
-        self.shared = list(self.steady)
-        self.readers: list[list[int]] = [[] for _ in self.values]
-        for index, found in enumerate(self.sources):
-            for _, _, value, _ in found:
-                self.readers[value].append(index)
-        self.shareable = [
-            value for value, readers in enumerate(self.readers) if len(readers) > 1 or self.steady[value]
-        ]
+        self.values = list(numbers)
+        steady = [reg not in self.written for reg, _ in self.values]
+        readers = Counter(source.value for source in sources)
+        shareable = [value for value, count in readers.items() if count > 1 or steady[value]]
+        s.sources[: len(sources)] = sources
+        s.value_count, s.values[: len(steady)] = len(steady), [(each, each) for each in steady]
+        s.shareable_count, s.shareable[: len(shareable)] = len(shareable), shareable
 
-    def _describe_registers(self, graph: Graph) -> None:
-        """Guess how much of a register, and of a predicate register, each variable takes."""
-        life = dict.fromkeys((reg for op in self.ops for reg in op.reads + op.writes), 1.0)
-        for edge in graph.edges:
-            if edge.kind == FLOW and edge.reg:
-                wait = int(graph.gaps[edge.first, edge.second]) + self.interval * edge.distance - edge.latency
-                life[edge.reg] = max(life[edge.reg], wait + 1.0)
+    def _describe_variables(self, graph: Graph, random: Random) -> None:
+        """Guess how much of a register, and of a predicate register, each takes."""
+        life = dict.fromkeys((reg for op in self.ops for reg in op.reads + op.writes), 1)
+        for first, second, latency, kind, reg, distance in graph.edges:
+            if kind == FLOW and reg:
+                wait = graph.gaps.item(first, second) + self.interval * distance - latency
+                life[reg] = max(life[reg], wait + 1)
         guards = {op.guard.reg for op in self.ops if op.guard}
-        self.load = [0.0] * len(self.side)
-        self.predicate_load = [0.0] * len(self.side)
+        load, predicate_load = [0] * len(self.neighbours), [0] * len(self.neighbours)
         counter = self.ops[-1].reads[0]
         for reg, cycles in life.items():
             always = reg not in self.written or reg is counter
-            share = 1.0 if always else min(1.0, (cycles + 0.15 * self.interval) / self.interval)
-            self.load[self.variable[reg]] += share
-            self.predicate_load[self.variable[reg]] += share * (reg in guards)
-
-    def _revise(self, indices: Iterable[int]) -> None:
-        """Work out anew what these operations need. The annealer spends most of its time here."""
-        sides, shared, demands, wanted = self.side, self.shared, self.demands, self.wanted
-        used, penalty = self.used, self.penalty
-        for index in indices:
-            side = sides[self.home[index]]
-            cross, harm = 0, 0.0
-            copied: tuple[int, ...] = ()
-            for bit, variable, value, critical in self.sources[index]:
-                if sides[variable] != side:
-                    if bit and not cross and not shared[value]:
-                        cross = bit
-                    else:
-                        copied += (2 * value + side,)
-                        harm += _CRITICAL_COPY * critical
-            data = self.data[index]
-            need = self.needs[index][side][cross if data < 0 else sides[data]]
-            old_need, old_copied, old_harm = demands[index]
-            demands[index] = need, copied, harm
-            used += need - old_need
-            penalty += harm - old_harm
-            for copies, sign in ((old_copied, -1), (copied, 1)) if copied != old_copied else ():
-                for copy in copies:
-                    wanted[copy] += sign
-                    if wanted[copy] != (sign > 0):
-                        continue
-                    if self.steady[copy >> 1]:
-                        self.registers[copy & 1] += sign
-                    else:
-                        used += sign * _CROSS_COPY[copy & 1][1]
-                        penalty += sign * _COPY
-                        self.registers[copy & 1] += sign * min(1.0, 2 / self.interval)
-        self.used, self.penalty = used, penalty
-
-    def _flip(self, variables: list[int]) -> None:
-        for variable in variables:
-            side = self.side[variable] = self.side[variable] ^ 1
-            self.registers[side] += self.load[variable]
-            self.registers[1 - side] -= self.load[variable]
-            if load := self.predicate_load[variable]:
-                self.predicates[side] += load
-                self.predicates[1 - side] -= load
-
-    def _cost(self) -> float:
-        cost = self.penalty + sum(map(getitem, self.costs, shapes.counts(self.used)))
-        for side in (0, 1):
-            held = self.registers[side]
-            cost += self.register_cost * held
-            if (over := held + self.margin - _FILES[side]) > 0:
-                cost += _SPILL * over
-            if (over := self.predicates[side] - _PREDICATES[side]) > 0:
-                cost += _OVERFLOW * over
-        return cost
+            share = ONE if always else min(ONE, fixed(cycles / self.interval + 0.15))
+            load[self.variable[reg]] += share
+            predicate_load[self.variable[reg]] += share * (reg in guards)
+        starts = [0, *accumulate(map(len, self.neighbours))]
+        self.state.neighbours[: starts[-1]] = list(chain(*self.neighbours))
+        self.state.variables[: len(load)] = [
+            (self.fixed.get(n, random.getrandbits(1)), n not in self.fixed, *loads, *starts[n : n + 2])
+            for n, loads in enumerate(zip(load, predicate_load, strict=True))
+        ]
 
     def anneal(self, steps: int, crowded: bool) -> bool:
         """Go on from the present state, and say whether the result fits the interval.
 
         `crowded` makes registers dearer.
         """
-        self.register_cost, self.margin = (4 * _REGISTER, 3) if crowded else (_REGISTER, 1)
-        self._restart()
-        random, affected = self.random.random, self.affected
-        cost = self._cost()
-        best = cost, self.side, self.shared
-        free = set(self.free)
-        for step in range(steps if self.free or self.shareable else 0):
-            totals = self.used, self.penalty, self.registers, self.predicates
-            before = self.side, self.shared, self.demands, self.wanted
-            self.registers, self.predicates = self.registers[:], self.predicates[:]
-            self.demands, self.wanted = self.demands[:], self.wanted[:]
-            if self.shareable and (not self.free or random() < 0.15):
-                toggled = self.shareable[int(random() * len(self.shareable))]
-                self.shared = self.shared[:]
-                self.shared[toggled] ^= True
-                self._revise(self.readers[toggled])
-            else:
-                first, *others = flipped = self._cluster(free)
-                self.side = self.side[:]
-                self._flip(flipped)
-                self._revise(
-                    affected[first].union(*[affected[v] for v in others]) if others else affected[first]
-                )
-            trial = self._cost()
-            if trial <= cost or random() < math.exp(
-                (cost - trial) / (_HOT * (_COLD / _HOT) ** (step / steps))
-            ):
-                cost = trial
-                if cost < best[0] - 1e-9:
-                    best = cost, self.side, self.shared
-            else:
-                self.used, self.penalty, self.registers, self.predicates = totals
-                self.side, self.shared, self.demands, self.wanted = before
-        _, self.side, self.shared = best
-        self._restart()
-        return _fits(self.used, self.interval) and not any(harm for _, _, harm in self.demands)
+        self.state.crowded = crowded
+        run(sides.anneal, self.state, steps)
+        return bool(self.state.fits)
 
-    def _restart(self) -> None:
-        self.used, self.penalty = 0, 0.0
-        self.registers, self.predicates = [0.0, 0.0], [0.0, 0.0]
-        for side, load, predicate_load in zip(self.side, self.load, self.predicate_load, strict=True):
-            self.registers[side] += load
-            self.predicates[side] += predicate_load
-        self.wanted, self.demands = [0] * 2 * len(self.values), [(0, (), 0.0)] * len(self.ops)
-        self._revise(range(len(self.ops)))
+    @property
+    def registers(self) -> float:
+        """How many it expects to need."""
+        return sum(file.load for file in self.state.files) / ONE
 
-    def _cluster(self, free: set[int]) -> list[int]:
-        """A variable, often with some that it feeds or is fed by on its side, or with one to swap with."""
-        random = self.random.random
-        found = [self.free[int(random() * len(self.free))]]
-        chance = random()
-        if chance < 0.15:
-            other = self.free[int(random() * len(self.free))]
-            return [*found, other] if self.side[other] != self.side[found[0]] else found
-        for variable in found if chance < 0.6 else ():
-            for other in self.neighbours[variable]:
-                near = other in free and self.side[other] == self.side[variable] and other not in found
-                if near and len(found) < 6 and random() < 0.5:
-                    found.append(other)
-        return found
+    @property
+    def predicates(self) -> float:
+        return sum(file.predicate_load for file in self.state.files) / ONE
 
     def apply(self) -> tuple[Body, list[Op]]:
         """The body and the control operations, on new registers that have sides, with the copies."""
-        body = self.body.clone()
+        body, s = self.body.clone(), self.state
+        side = [variable.side for variable in s.variables[: s.variable_count]]
         names = {
-            key: key if key.number is not None else Reg(key.name, self.side[variable])
+            key: key if key.number is not None else Reg(key.name, side[variable])
             for key, variable in self.variable.items()
             if isinstance(key, Reg)
         }
@@ -301,12 +181,14 @@ class Partition:
         inserted: dict[int, list[Op]] = {}
         ops = []
         for index, op in enumerate(self.ops):
-            used = dict(names) if self.demands[index][1] else names
-            for value in (copy >> 1 for copy in self.demands[index][1]):
+            sources = s.sources[s.ops[index].first_source : s.ops[index].last_source]
+            copied = [source.value for source in sources if source.copied]
+            used = dict(names) if copied else names
+            for value in copied:
                 reg, start = self.values[value]
                 if value not in copies:
-                    copies[value] = Reg(reg.name, self.side[self.home[index]])
-                    if self.steady[value]:
+                    copies[value] = Reg(reg.name, side[self.home[index]])
+                    if reg not in self.written:
                         body.outer[copies[value]] = reg
                     else:
                         inserted.setdefault(start, []).append(move(names[reg], copies[value], op.location))
@@ -316,7 +198,7 @@ class Partition:
                 new.guard = op.guard._replace(reg=names[op.guard.reg])
             if op.address and op.sources:
                 new.sources = (names[op.reads[0]],)
-            new.side = self.side[self.home[index]]
+            new.side = side[self.home[index]]
             new.refresh()
             ops.append(new)
         count = len(self.body.ops)

@@ -63,7 +63,7 @@ def finish(scheduler: Scheduler, reserved: set[Reg]) -> Plan | int:
     count, interval, placed = scheduler.count, scheduler.interval, scheduler.times
     start = min(placed[:count])
     times = {op: time - start for op, time in zip(scheduler.ops[:count], placed, strict=False)}
-    stalls = sum(scheduler.stalls)
+    stalls = scheduler.stalls
     # The kernel starts where the branch lands, and has to hold every operation: the sooner, the fewer
     # iterations the pipeline needs.
     scheduler.lift(count)
@@ -84,8 +84,7 @@ def finish(scheduler: Scheduler, reserved: set[Reg]) -> Plan | int:
         scheduler.body, interval, times, scheduler.ops[-2], scheduler.ops[-1], decrement_slot, fill, stalls
     )
     _assign_pointers(plan)
-    assert scheduler.sharing
-    _name_registers(plan, scheduler.sharing.homes())
+    _name_registers(plan, scheduler.homes())
     for side, file in enumerate(ALLOCATABLE):
         if len({reg for reg in plan.colours.values() if reg.side == side}) > len(set(file) - reserved):
             return side

@@ -81,5 +81,5 @@ def _form(body: Body, control: list[Op]) -> tuple[list[object], list[Reg]]:
         )
     form += [(index[first], index[second], distance) for first, second, distance in body.orders]
     accesses = [op for op in body.ops if op.address]
-    form += [memory.bank_conflicts(*pair, body.places, 0) for pair in combinations(accesses, 2)]
+    form += [memory.bank_conflicts_by_lag(*pair, body.places) for pair in combinations(accesses, 2)]
     return form, list(regs)

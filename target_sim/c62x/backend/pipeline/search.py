@@ -115,10 +115,10 @@ class _Search:
             steps = min(8 + 8 * misfits + len(graph.body.ops) // 5, 30) * len(partition.free)
             self.steps += steps // 2 + len(graph.body.ops)
             fits = partition.anneal(steps, self.evictions > 0)
-            if (needed := sum(partition.registers)) > _HOPELESS:
+            if (needed := partition.registers) > _HOPELESS:
                 self.shortage = needed - sum(map(len, ALLOCATABLE))
                 self.evictions += int(self.shortage)
-                self.short_of_predicates |= sum(partition.predicates) > len(PREDICATES)
+                self.short_of_predicates |= partition.predicates > len(PREDICATES)
                 return "" if found else REGISTERS
             if fits:
                 why = self.schedule(*partition.apply(), interval, loosen)
@@ -146,15 +146,15 @@ class _Search:
         scheduler = Scheduler(graph, control, interval, self.reserved, self.random)
         scheduler.start()
         plan = self.complete(scheduler)
-        self.steps += scheduler.steps
+        self.steps += scheduler.state.steps + len(body.ops) // 2
         if plan:
             self.outcome.plan = min(plan, self.outcome.plan or plan, key=self.cost)
             return ""
-        self.shortage = scheduler.pressure.excess() / interval
+        self.shortage = scheduler.excess / interval
         short = scheduler.short_of()
         self.evictions += (False in short) * (1 + int(self.shortage) * (self.evictions > 0))
         self.short_of_predicates |= True in short
-        return SLOTS if any(scheduler.clashes) and self.shortage < 1 else REGISTERS
+        return SLOTS if scheduler.state.clashes and self.shortage < 1 else REGISTERS
 
     def complete(self, scheduler: Scheduler) -> Plan | None:
         size = len(scheduler.ops)
@@ -164,9 +164,9 @@ class _Search:
         while scheduler.share_registers(_PATIENCE * size):
             if isinstance(plan := finish(scheduler, self.reserved), Plan):
                 return plan
-            if not scheduler.pressure.files[plan]:
+            if not scheduler.files[plan]:
                 break
-            scheduler.pressure.withhold(plan)
+            scheduler.withhold(plan)
         return None
 
     def loosened(self, graph: Graph, control: list[Op], interval: int) -> Graph:
@@ -177,7 +177,7 @@ class _Search:
         )
         free.start()
         free.polish(3 * _POLISH * len(free.ops))
-        self.steps += free.steps
+        self.steps += free.state.steps
         times, true_gaps = free.times, graph.true_gaps
         late = [
             edge
