@@ -1,6 +1,5 @@
 """What may share an execute packet (SPRU189F 3.7, SPRZ168E table 5-7)."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -54,7 +53,8 @@ class Conflict(NamedTuple):
 def find_conflict(packet: Sequence[Instruction]) -> Conflict | None:
     """The first rule that a packet breaks. Clashes that depend on predicates are left to the simulator."""
     taken: set[str] = set()
-    reads: Counter[int] = Counter()
+    reads: list[int] = []
+    writes = [set(instruction.writes()) for instruction in packet]
     for position, instruction in enumerate(packet):
         if position == MAX_INSTRUCTIONS:
             return Conflict(position, f"an execute packet holds at most {MAX_INSTRUCTIONS} instructions")
@@ -63,11 +63,14 @@ def find_conflict(packet: Sequence[Instruction]) -> Conflict | None:
                 return Conflict(position, RULES[name])
             taken.add(name)
         for register in () if _is_zero(instruction) else instruction.reads():
-            reads[register] += 1
-            if reads[register] > MAX_READS:
+            reads.append(register)
+            if reads.count(register) > MAX_READS:
                 return Conflict(position, f"{REGISTERS[register]} is read more than {MAX_READS} times")
-        for earlier in packet[:position]:
-            if rule := _clash(earlier, instruction):
+        for earlier, written in zip(packet[:position], writes, strict=False):
+            both = written & writes[position]
+            if (both or earlier.form.kind == instruction.form.kind) and (
+                rule := _clash(earlier, instruction, both)
+            ):
                 return Conflict(position, rule)
     return None
 
@@ -82,7 +85,8 @@ def _is_zero(instruction: Instruction) -> bool:
     )
 
 
-def _clash(first: Instruction, second: Instruction) -> str | None:
+def _clash(first: Instruction, second: Instruction, both: set[tuple[int, int]]) -> str | None:
+    """`both` holds the writes that they have in common."""
     if first.cycles > 1 and second.cycles > 1:
         return "two multi-cycle NOPs share the packet"
     conditions = {(each.predicate, each.negated) for each in (first, second)}
@@ -90,5 +94,4 @@ def _clash(first: Instruction, second: Instruction) -> str | None:
         return None
     if first.form.kind == second.form.kind == "branch":
         return "two branches are taken in one cycle"
-    both = set(first.writes()) & set(second.writes())
     return f"{REGISTERS[min(both)[0]]} is written twice in one cycle" if both else None

@@ -1,7 +1,9 @@
 """The C62x as a `Target`: sources to an image, and an image to a simulator."""
 
+import gc
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -41,6 +43,9 @@ def boot(image: Image, board: Board) -> Engine:
     from target_sim.c62x import simulator
 
     return simulator.boot(image, board)
+
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def build(sources: Sequence[Path], board: Board, options: BuildOptions) -> Image:
@@ -95,9 +100,24 @@ def _user_module(source: Path, board: Board, options: BuildOptions, defines: dic
     return _module(source, own, {chip: "1", **defines}, library=False)
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """At Python's default rate, looking for garbage takes a tenth of the time."""
+    young, *older = gc.get_threshold()
+    if not 0 < young < _OBJECTS_BETWEEN_COLLECTIONS:  # Another thread may be compiling.
+        yield
+        return
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
+
+
 def _module(source: Path, options: BuildOptions, defines: dict[str, str], library: bool) -> Module:
     suffix = source.suffix.lower()
 
+    @_rare_collections()
     def make() -> Module:
         from target_sim.c62x.assembler.assemble import assemble_compiled, assemble_file
 

@@ -183,7 +183,9 @@ class _Round:
                 best, best_cost = (choice, list(victims)), cost
         return best
 
-    def run(self) -> None:
+    def run(self, earlier: dict[Reg, Choice]) -> None:
+        """Values keep the places that an earlier round gave them, if they can."""
+
         def rank(value: _Value) -> tuple[int, float]:
             if value.predicate or len(value.regs) == 2:
                 return (0 if value.predicate else 1), value.start
@@ -191,7 +193,17 @@ class _Round:
                 return 2, -value.copies[0][0]
             return (3, -value.weight) if value.stop - value.start > 60 or value.copies else (4, value.start)
 
-        queue = deque(sorted(dict.fromkeys(self.values.values()), key=rank))
+        queue: deque[_Value] = deque()
+        for value in sorted(dict.fromkeys(self.values.values()), key=rank):
+            choice = earlier.get(value.regs[0])
+            if (
+                choice
+                and (choice[0] in PREDICATES or not value.predicate)
+                and self.is_free(value, choice, self.busy)
+            ):
+                self.take(value, choice)
+            else:
+                queue.append(value)
         homeless = []
         while queue:
             value = queue.popleft()
@@ -308,16 +320,19 @@ def _spill(routine: Routine, homes: dict[Reg, Reg | Slot | Op], essential: set[R
 def allocate(routine: Routine, reserved: set[Reg]) -> None:
     """Replace every virtual register by a machine register."""
     essential: set[Reg] = set()
+    earlier: dict[Reg, Choice] = {}
     while True:
         attempt = _Round(routine, essential, reserved)
-        attempt.run()
+        attempt.run(earlier)
         if not attempt.failed:
             break
         homes: dict[Reg, Reg | Slot | Op] = {}
+        earlier = {reg: value.choice for reg, value in attempt.values.items() if value.choice}
         for value, side in attempt.failed:
             for reg in value.regs:
                 if side is not None:
-                    homes[reg] = Reg(_LODGED, side)
+                    homes[reg] = lodging = Reg(_LODGED, side)
+                    earlier[lodging] = earlier.pop(reg)
                 elif reg in attempt.constants:
                     homes[reg] = attempt.constants[reg]
                 else:

@@ -1,9 +1,7 @@
 """Runs Clang, the passes and the back end on one C file."""
 
-import gc
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 import c_kernels
@@ -64,24 +62,8 @@ _CODE = (
 # Each inlined copy of an array has its own stack space, and printf has to fit the default stack.
 _LIBRARY = (f"-I{c_kernels.RUNTIME / 'c62x'}", "-finline-max-stacksize=128")
 _LABEL_ADDRESS = re.compile(r"blockaddress\([^)]*\)")
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """At Python's default rate, looking for garbage takes a tenth of the time."""
-    young, *older = gc.get_threshold()
-    if not 0 < young < _OBJECTS_BETWEEN_COLLECTIONS:  # Another thread may be compiling.
-        yield
-        return
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *older)
-    try:
-        yield
-    finally:
-        gc.set_threshold(young, *older)
-
-
-@_rare_collections()
 def compile_c(
     path: Path, options: BuildOptions, defines: Mapping[str, str], library: bool = False
 ) -> Compiled:

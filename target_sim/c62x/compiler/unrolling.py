@@ -24,6 +24,8 @@ _FACTORS = (2, 3, 4, 8, 16)
 _REHEARSED_OPERATIONS = 64
 _DOUBT, _USUAL_MISS = 1.05, 1.25
 """Factors on an estimate: what it must beat a rehearsed loop by, and how far out it may well be."""
+_WORTHWHILE = 1.05
+"""What a larger factor must hope to gain, for its code and the time to compile it."""
 _ALWAYS_TRIED_OPERATIONS = 28
 """A small loop may miss its estimate by a whole cycle in two, so it needs rivals."""
 _MOST_OPERATIONS = 64
@@ -93,7 +95,7 @@ class Unroller:
                     break
                 fits = factor.bit_count() == 1 or self.trips.multiple % factor == 0
                 cheap = smallest * factor <= _ALWAYS_TRIED_OPERATIONS
-                if fits and (cheap or self.prospect(trials, factor) < min(trial.cycles for trial in trials)):
+                if fits and (cheap or _WORTHWHILE * self.prospect(trials, factor) < min(trial.cycles for trial in trials)):
                     larger = self.variants(self.attempt(Plan(factor)))
                     trials += [trial for trial in larger if trial.estimate.operations <= _MOST_OPERATIONS]
         best = self.choose(trials)
