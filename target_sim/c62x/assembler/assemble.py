@@ -32,9 +32,8 @@ def assemble_file(path: Path, options: BuildOptions) -> Module:
 def assemble_compiled(source: Compiled, name: str) -> Module:
     """A compiler's output, which is in GNU's dialect. `name` is what an error in it is reported under."""
     reader = Reader()
-    reader.gnu = True
     collector = Collector(reader)
-    collector.collect(reader.read_text(source.text, name))
+    collector.collect(reader.read_generated(source.text, name))
     module = _Encoder(collector).finish(source, name)
     module.generated = True
     for symbol in source.declared.keys() & module.definitions.keys():

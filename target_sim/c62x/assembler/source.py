@@ -86,11 +86,21 @@ class Reader:
         depend(path)
         text = read_text(path)
         self.gnu = syntax.is_gnu(text, Path(path).suffix)
-        return self.read_text(text, str(path))
-
-    def read_text(self, text: str, file: str) -> Iterator[Statement]:
         self._symbols.gnu = self.gnu
-        return self._run(self._lines(text, file))
+        return self._run(self._lines(text, str(path)))
+
+    def read_generated(self, text: str, file: str) -> Iterator[Statement]:
+        """A compiler's output has no macros or conditions, so a line that recurs need be read only once."""
+        self.gnu = self._symbols.gnu = True
+        known: dict[str, Statement] = {}
+        for line in self._lines(text, file):
+            if line.text in known:
+                yield Statement(file, line.number, *known[line.text][2:])
+                continue
+            statements = list(self._run([line]))
+            if len(statements) == 1 and (statements[0].mnemonic == ".loc" or statements[0].unit):
+                known[line.text] = statements[0]
+            yield from statements
 
     def constant(self, text: str) -> int:
         """The value of an expression whose symbols are all defined by now."""
@@ -275,7 +285,7 @@ class Reader:
         text = self._symbols.expand(text)
         if "?" in text or "$" in text:
             text = _LOCAL.sub(lambda m: f".L{m[1].rstrip('?')}${self._block}" if m[1] else m[0], text)
-        if self.gnu:
+        if self.gnu and ("b" in text or "f" in text):
             text = _NUMBERED.sub(self._numbered_label, text)
         return text
 

@@ -88,17 +88,19 @@ class _Round:
                 self.busy[reg] |= bits << start
             elif reg not in self.values:
                 regs = tuple(routine.pairs.get(reg, (reg,)))
-                spans = [ranges.get(half, (start, 0)) for half in regs]
+                spans, stop = [(start, bits)], start + bits.bit_length()
+                weight, length = weights[reg], bits.bit_count()
+                if len(regs) > 1:
+                    spans = [ranges.get(half, (start, 0)) for half in regs]
+                    start = min(first for first, _ in spans)
+                    stop = max(first + mask.bit_length() for first, mask in spans)
+                    weight = sum(weights[half] for half in regs)
+                    length = sum(mask.bit_count() for _, mask in spans)
                 value = _Value(
-                    regs,
-                    spans,
-                    min(first for first, _ in spans),
-                    max(first + mask.bit_length() for first, mask in spans),
-                    reg in guards,
-                    sum(weights[half] for half in regs) * (0.4 if reg in self.constants else 1),
+                    regs, spans, start, stop, reg in guards, weight * (0.4 if reg in self.constants else 1)
                 )
                 if self.essential.isdisjoint(regs):
-                    value.priority = value.weight / (sum(mask.bit_count() for _, mask in spans) + 8)
+                    value.priority = value.weight / (length + 8)
                 else:
                     value.priority = _ESSENTIAL * (1 + 2 * value.predicate + (len(regs) > 1))
                 self.values.update(dict.fromkeys(regs, value))
@@ -246,10 +248,12 @@ def spill_slot_access(
     return Op(name, sources, dest, guard, location, address=Address(slot), access=Access(alias=slot))
 
 
-def _work_in_place(op: Op, homes: dict[Reg, Reg | Slot | Op]) -> None:
-    """A predicate that waits on its own side has to come back only to be tested."""
-    if op.kind == LOOP or homes.keys().isdisjoint(op.reads + op.writes):
-        return
+def _work_in_place(op: Op, homes: dict[Reg, Reg | Slot | Op]) -> bool:
+    """A predicate that waits on its own side has to come back only to be tested. True if any value must."""
+    if homes.keys().isdisjoint(op.reads + op.writes):
+        return False
+    if op.kind == LOOP:
+        return True
     near = {
         reg: home
         for reg in op.reads + op.writes
@@ -257,6 +261,7 @@ def _work_in_place(op: Op, homes: dict[Reg, Reg | Slot | Op]) -> None:
         if not (op.guard and reg is op.guard.reg)
     }
     op.rename(near, near)
+    return not homes.keys().isdisjoint(op.reads + op.writes)
 
 
 def _spill(routine: Routine, homes: dict[Reg, Reg | Slot | Op], essential: set[Reg]) -> None:
@@ -282,8 +287,7 @@ def _spill(routine: Routine, homes: dict[Reg, Reg | Slot | Op], essential: set[R
     for node in routine.nodes:
         ops = []
         for op in node.ops:
-            _work_in_place(op, homes)
-            if homes.keys().isdisjoint(op.reads + op.writes):
+            if not _work_in_place(op, homes):
                 ops.append(op)
                 continue
             if op.is_constant and isinstance(homes.get(op.writes[0]), Op):

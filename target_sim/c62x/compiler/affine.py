@@ -1,6 +1,7 @@
 """Values as polynomials in a loop's iteration number, and the trip counts that follow. All wraps at 32 bits."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from target_sim.c62x.compiler.algebra import Algebra, test
@@ -113,10 +114,14 @@ class Affine:
         }
         return Substitution(make, values)
 
+    @cached_property
+    def _at_start(self) -> Substitution:
+        return self.at(0)
+
     def first(self, value: Value) -> Value:
         """A progression's value in the first iteration."""
         assert self.loop
-        natural = self.at(0)(value)
+        natural = self._at_start(value)
         progression = self.progression(value)
         # Terms that vary may cancel in the polynomial though they stay in the expression.
         return (

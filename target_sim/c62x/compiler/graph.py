@@ -6,6 +6,9 @@ from target_sim.c62x.compiler.algebra import Algebra, low_bits
 from target_sim.c62x.compiler.nodes import Block, Node, Value, walk
 from target_sim.image import Location
 
+_MOST_RECURSION = 40
+"""Recursion is quicker than `walk`, but chains outgrow Python's stack."""
+
 
 class Substitution:
     """Rebuilds expressions with some nodes replaced."""
@@ -14,13 +17,20 @@ class Substitution:
         """With `simplify`, nodes whose operands stay the same are rebuilt too, as ranges have narrowed."""
         self.make, self.values, self.simplify = make, replaced, simplify
 
-    def __call__(self, value: Value) -> Value:
+    def __call__(self, value: Value, depth: int = 0) -> Value:
         if isinstance(value, int):
             return value
         values = self.values
-        if value not in values:
-            if value.block and value.forward is None:
-                return value
+        if value in values:
+            return values[value]
+        if value.block and value.forward is None:
+            return value
+        if depth < _MOST_RECURSION:
+            for child in self.children(value):
+                if child.__class__ is Node and child not in values:
+                    self(child, depth + 1)
+            values[value] = self.rebuild(value)
+        else:
             for node in walk([value], values, self.children):
                 values[node] = self.rebuild(node)
         return values[value]
@@ -34,7 +44,7 @@ class Substitution:
     def rebuild(self, node: Node) -> Value:
         if node.block:
             return node if node.forward is None else self(node.forward)
-        args = tuple(arg if isinstance(arg, int) else self.values[arg] for arg in node.args)
+        args = tuple(map(self.values.get, node.args, node.args))  # type: ignore[arg-type]
         if args == node.args and not self.simplify:
             return node
         self.make.location = node.location

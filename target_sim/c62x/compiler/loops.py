@@ -258,7 +258,7 @@ def _tune(graph: Graph, flow: Flow, loops: list[Loop]) -> bool:
     for loop in reversed(loops):
         facts = Facts(graph, flow, loop.preheader)
         if loop in simple:
-            Unroller(graph, loop, facts).run()
+            Unroller(graph, loop, facts, len(flow.loops)).run()
         else:
             Accesses(graph.make, loop.header, loop).use_pointers(facts)
     return bool(loops)

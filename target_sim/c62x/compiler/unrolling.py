@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from math import ceil
+from math import ceil, log2
 from typing import NamedTuple
 
 from target_sim.c62x.compiler.accesses import Accesses, is_plain
@@ -33,6 +33,9 @@ _MOST_OPERATIONS = 64
 _USUAL_TRIPS, _USUAL_NESTED_TRIPS = 400, 64
 _BANK_RISK_CYCLES = 0.1
 """For each packet with two accesses, which may meet in a bank however well they are scheduled."""
+_FEW_LOOPS, _SIZE_COST, _MOST_SIZE_COST = 12, 0.007, 0.15
+"""With each further loop in a function, doubling a loop's code has to gain that much more: an unrolled loop
+takes about 1 KB of the 64 on the chip, and the time to compile goes with the size."""
 _LEFTOVER_CYCLES = 10
 """For the tests round a remainder loop."""
 
@@ -67,7 +70,9 @@ def only_multiplied(blocks: list[Block]) -> Callable[[Node], bool]:
 
 
 class Unroller:
-    def __init__(self, graph: Graph, loop: Loop, facts: Facts) -> None:
+    def __init__(self, graph: Graph, loop: Loop, facts: Facts, loop_count: int) -> None:
+        """`loop_count` is the whole function's."""
+        self.size_cost = 1 + min(_MOST_SIZE_COST, _SIZE_COST * max(0, loop_count - _FEW_LOOPS))
         self.graph, self.make, self.loop, self.facts = graph, graph.make, loop, facts
         self.trips = loop.notes.trips
         observed = [node.args[0] for node in exits_of(loop)]
@@ -94,8 +99,11 @@ class Unroller:
                 ):
                     break
                 fits = factor.bit_count() == 1 or self.trips.multiple % factor == 0
-                cheap = smallest * factor <= _ALWAYS_TRIED_OPERATIONS
-                if fits and (cheap or _WORTHWHILE * self.prospect(trials, factor) < min(trial.cycles for trial in trials)):
+                cheap = smallest * factor <= _ALWAYS_TRIED_OPERATIONS and self.size_cost == 1
+                if fits and (
+                    cheap
+                    or _WORTHWHILE * self.prospect(trials, factor) < min(trial.cycles for trial in trials)
+                ):
                     larger = self.variants(self.attempt(Plan(factor)))
                     trials += [trial for trial in larger if trial.estimate.operations <= _MOST_OPERATIONS]
         best = self.choose(trials)
@@ -122,9 +130,7 @@ class Unroller:
             while self.cycles(factor, bound, longest + 1) < rival:
                 longest += 1
             assert best.replica.header.notes
-            rehearsal = best.replica.header.notes.rehearsal = rehearse(
-                self.attempt(best.plan).replica, longest
-            )
+            rehearsal = best.replica.header.notes.rehearsal = rehearse(best.replica, longest)
             if not (interval := rehearsal and rehearsal.cycles):
                 interval = 2 * longest
                 failed.add(best.plan)
@@ -195,7 +201,7 @@ class Unroller:
         if trips.multiple % factor:
             left = count % factor if trips.least == trips.most else (factor - 1) / 2
             total += _LEFTOVER_CYCLES + left * max(6, bound.depth_cycles - interval_cycles // 2)
-        return total
+        return total * self.size_cost ** log2(factor)
 
     def advice(self, best: Trial, accesses: Accesses) -> tuple[Note, ...]:
         location, texts = self.loop.notes.location, []
