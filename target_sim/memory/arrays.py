@@ -40,7 +40,9 @@ def fxp_integers(value: Any, target: CType, label: str) -> np.ndarray:
     fits = value.n_word <= room and (element.signed or not value.signed)
     if element.kind != "int" or not fits or np.iscomplexobj(value.val):
         raise ArgumentError(f"{label} is {value.dtype}, which does not fit the kernel's {element.name}")
-    return np.array(value.val, dtype_of(element), order="C", ndmin=1)
+    integers = np.array(value.val, dtype_of(element), order="C", ndmin=1)
+    check_range(integers, element, {}, label)
+    return integers
 
 
 def check_array(array: np.ndarray, target: CType, records: Mapping[str, CType], label: str) -> None:
@@ -56,12 +58,32 @@ def check_array(array: np.ndarray, target: CType, records: Mapping[str, CType], 
             f"Pass an array of {dtype}: .astype(np.{dtype})." if dtype else "Pass a dict, or a list of them."
         )
         raise ArgumentError(f"{label} holds {array.dtype}, but the kernel expects {element.name}", fix=fix)
+    check_range(array, element, records, label)
     if target.kind == "array" and target.size_bytes:
         row = target.size_bytes // array.itemsize
         rows = {int(np.prod(array.shape[axis:])) for axis in range(array.ndim)}
         if array.size % row or (array.ndim > 1 and row not in rows):
             raise ArgumentError(
                 f"{label} has shape {array.shape}, but the kernel expects rows of {target.name}"
+            )
+
+
+def check_range(array: np.ndarray, element: CType, records: Mapping[str, CType], label: str) -> None:
+    """A 40-bit integer lies in 64 bits, and the kernel would drop the rest. The array's type matches."""
+    if element.kind == "struct" and array.dtype.fields and (fields := records[element.record].fields):
+        names = {offset: name for name, (_, offset, *_) in array.dtype.fields.items()}
+        for field in fields:
+            name = names[field.offset_bytes]
+            check_range(array[name], element_of(field.type), records, f"{label}[{name!r}]")
+    elif element.bits > 32 and array.size:
+        low = -(1 << element.bits - 1) if element.signed else 0
+        high = low + (1 << element.bits) - 1
+        if array.min() < low or array.max() > high:
+            index = np.argwhere(np.atleast_1d((array < low) | (array > high)))[0].tolist()
+            raise ArgumentError(
+                f"{label}{index} is {np.atleast_1d(array)[tuple(index)]}, "
+                f"outside the range of {element.name} ({low} to {high})",
+                fix="Scale the data to fit. For an output, start from np.zeros, not np.empty.",
             )
 
 

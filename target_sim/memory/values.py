@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from target_sim.errors import ArgumentError, suggest
-from target_sim.memory.arrays import dtype_of, element_of, is_fxp
+from target_sim.memory.arrays import check_range, dtype_of, element_of, is_fxp
 from target_sim.signature import CType, Field
 
 if TYPE_CHECKING:
@@ -115,6 +115,7 @@ def _encode_array(
         if value.dtype != dtype or value.nbytes != type.size_bytes:
             given = f"{value.size} of {value.dtype}"
             raise ArgumentError(f"{label} holds {given}, but the kernel expects {type.name}")
+        check_range(value, element, {}, label)
         out[at : at + value.nbytes] = value.tobytes()
     elif isinstance(value, list | tuple) and len(value) == (type.count or 0):
         for index, item in enumerate(value):

@@ -173,3 +173,27 @@ def test_saturation_shows_in_csr(build, board):
     """
     program, out = build(text, board), np.zeros(1, np.int32)
     assert [program.call("saturates", a, 1, out).result for a in (5, 2**31 - 1)] == [0, 1]
+
+
+@pytest.mark.parametrize("board", ["c6201", "host"])
+def test_an_array_element_beyond_40_bits_is_refused(tmp_path, board):
+    path = tmp_path / "wide.c"
+    path.write_text("""
+        struct sum { int40_t total; };
+        int40_t f(const int40_t *x, const uint40_t *u, struct sum *s) { return x[0] + x[1] + !u[0] + s->total; }
+    """)
+    program, limit = ts.build(path, board=board), 1 << 39
+    good = [
+        np.array([-limit, limit - 1]),
+        np.array([2 * limit - 1], np.uint64),
+        np.zeros(1, [("total", "i8")]),
+    ]
+    assert program.call("f", *good).result == -1
+    for position, bad, message in [
+        (0, np.array([0, limit]), rf"x\[1\] is {limit}, outside the range of"),
+        (0, np.array([[-limit - 1, 0]]), r"x\[0, 0\] is -549755813889"),
+        (1, np.array([2 * limit], np.uint64), r"u\[0\] is 1099511627776"),
+        (2, np.array([(limit,)], good[2].dtype), r"s\['total'\]\[0\] is"),
+    ]:
+        with pytest.raises(ts.Error, match=message):
+            program.call("f", *good[:position], bad, *good[position + 1 :])

@@ -44,7 +44,7 @@ class Substitution:
     def rebuild(self, node: Node) -> Value:
         if node.block:
             return node if node.forward is None else self(node.forward)
-        args = tuple(map(self.values.get, node.args, node.args))  # type: ignore[arg-type]
+        args: tuple[Value, ...] = tuple(map(self.values.get, node.args, node.args))  # type: ignore[arg-type]
         if args == node.args and not self.simplify:
             return node
         self.make.location = node.location

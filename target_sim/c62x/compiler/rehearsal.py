@@ -30,10 +30,10 @@ def _restored(graph: Graph) -> Iterator[None]:
     nodes = [(n, n.args, n.info, n.forward) for block in graph.blocks for n in block.pinned()]
     blocks = [(b, b.phis[:], b.code[:], b.successors[:], b.predecessors[:]) for b in graph.blocks]
     yield
-    for node, *fields in nodes:
-        node.args, node.info, node.forward = fields
-    for block, *lists in blocks:
-        block.phis, block.code, block.successors, block.predecessors = lists
+    for node, args, info, forward in nodes:
+        node.args, node.info, node.forward = args, info, forward
+    for block, phis, code, successors, predecessors in blocks:
+        block.phis, block.code, block.successors, block.predecessors = phis, code, successors, predecessors
 
 
 def _alone(replica: Replica) -> ir.Function:

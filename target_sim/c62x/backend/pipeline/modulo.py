@@ -16,9 +16,9 @@ from target_sim.c62x.backend import memory
 from target_sim.c62x.backend.code import ALLOCATABLE, PREDICATES, Op, aligned_pairs, registers
 from target_sim.c62x.backend.dependences import FLOW
 from target_sim.c62x.backend.ir import MACHINE, Pair, Reg
-from target_sim.c62x.backend.pipeline.annealing import repair, run, schedule, values
+from target_sim.c62x.backend.pipeline.annealing import fill, repair, run, schedule, values
 from target_sim.c62x.backend.pipeline.annealing.basics import needs_of
-from target_sim.c62x.backend.pipeline.annealing.state import NONE, Schedule
+from target_sim.c62x.backend.pipeline.annealing.state import NONE, Operation, Register, Schedule
 from target_sim.c62x.backend.pipeline.lifetimes import Graph
 from target_sim.c62x.backend.timeline import operand_reads
 from target_sim.c62x.packets import MAX_READS
@@ -43,7 +43,7 @@ class Scheduler:
         self.files = [[reg for reg in file if reg not in reserved] for file in ALLOCATABLE]
         self.state = s = Schedule((random.getrandbits(62),), interval, len(self.ops), count)
         s.life_cost, s.stall_cost = repair.LIFE, repair.STALL
-        np.frombuffer(s.gaps, np.int64, count * count)[:] = graph.gaps.ravel()
+        np.frombuffer(s.gaps, np.int64, count * count)[:] = graph.gaps.ravel()  # type: ignore[call-overload]
         numbers = {reg: number for number, reg in enumerate(self.regs)}
         self._describe_operations(numbers)
         self._describe_registers(numbers)
@@ -70,9 +70,9 @@ class Scheduler:
                 crossing[: len(op.sources)] = [numbers[x] if type(x) is Reg else NONE for x in op.sources]
             popular = any(counts[reg] > MAX_READS for reg in reads[index])
             placing = home, op.side or 0, data, *crossing[:2]
-            self.state.ops[index] = needs_of(op.shape), *placing, first_use, len(uses), popular
+            self.state.ops[index] = Operation(needs_of(op.shape), *placing, first_use, len(uses), popular)
         self.state.use_count = len(uses)
-        self.state.uses[: len(uses)] = uses
+        fill(self.state.uses, uses)
 
     def _describe_registers(self, numbers: dict[Reg, int]) -> None:
         body, s = self.body, self.state
@@ -89,19 +89,11 @@ class Scheduler:
         s.reg_count = len(self.regs)
         for number, reg in enumerate(self.regs):
             counted = reg.number is None
-            always, movable = (
-                not (counted and reg in passing),
-                counted and not (reg in bound or reg in body.pairs),
-            )
-            s.regs[number] = (
-                counted,
-                always,
-                reg in guards,
-                movable,
-                lows.get(reg, NONE),
-                highs.get(reg, NONE),
-            )
-            s.now.values[number] = reg.side or 0, 0, 0, NONE
+            always = not (counted and reg in passing)
+            movable = counted and reg not in bound and reg not in body.pairs
+            halves = lows.get(reg, NONE), highs.get(reg, NONE)
+            s.regs[number] = Register(counted, always, reg in guards, movable, *halves)
+        fill(s.now.values, [(reg.side or 0, 0, 0, NONE) for reg in self.regs])
 
     def _describe_files(self) -> None:
         lanes = [*self.files, *([reg for reg in file if reg in PREDICATES] for file in self.files)]

@@ -15,7 +15,7 @@ from target_sim.c62x.backend import shapes
 from target_sim.c62x.backend.code import ALLOCATABLE, PREDICATES, Op, move, registers
 from target_sim.c62x.backend.dependences import FLOW
 from target_sim.c62x.backend.ir import Pair, Reg
-from target_sim.c62x.backend.pipeline.annealing import run, sides
+from target_sim.c62x.backend.pipeline.annealing import fill, run, sides
 from target_sim.c62x.backend.pipeline.annealing.basics import ONE, by_word, fixed, needs_of
 from target_sim.c62x.backend.pipeline.body import Body
 from target_sim.c62x.backend.pipeline.lifetimes import Graph
@@ -53,8 +53,10 @@ class Partition:
                 self.fixed[variable] = key.side if pinned else self.fixed.get(variable, key.side)
         self.free = [variable for variable in range(count) if variable not in self.fixed]
         self.state = s = sides.Sides((random.getrandbits(62),), interval, len(ops), count)
-        s.copy, s.files[:], s.room[:] = _COPY, _FILES, [capacity * interval for capacity in _CAPACITIES]
-        s.free_count, s.free[: len(self.free)] = len(self.free), self.free
+        s.copy, s.free_count = _COPY, len(self.free)
+        fill(s.files, _FILES)
+        fill(s.room, [capacity * interval for capacity in _CAPACITIES])
+        fill(s.free, self.free)
         self.neighbours: list[list[int]] = [[] for _ in range(count)]
         self._describe_operations(graph)
         self._describe_variables(graph, random)
@@ -103,7 +105,7 @@ class Partition:
                     _Source(bit if crosses else 0, self.variable[reg], value, (index, reg) in critical)
                 )
             data = self.variable[(op.writes if op.dest else op.reads)[0]] if op.address else -1
-            s.ops[index] = needs_of(op.shape), home, data, first, len(sources)
+            s.ops[index] = sides.Operation(needs_of(op.shape), home, data, first, len(sources))
             for variable in (*(source.variable for source in sources[first:]), data):
                 if variable not in (home, -1):
                     self.neighbours[variable].append(home)
@@ -113,9 +115,10 @@ class Partition:
         steady = [reg not in self.written for reg, _ in self.values]
         readers = Counter(source.value for source in sources)
         shareable = [value for value, count in readers.items() if count > 1 or steady[value]]
-        s.sources[: len(sources)] = sources
-        s.value_count, s.values[: len(steady)] = len(steady), [(each, each) for each in steady]
-        s.shareable_count, s.shareable[: len(shareable)] = len(shareable), shareable
+        s.value_count, s.shareable_count = len(steady), len(shareable)
+        fill(s.sources, sources)
+        fill(s.values, [(each, each) for each in steady])
+        fill(s.shareable, shareable)
 
     def _describe_variables(self, graph: Graph, random: Random) -> None:
         """Guess how much of a register, and of a predicate register, each takes."""
@@ -133,11 +136,12 @@ class Partition:
             load[self.variable[reg]] += share
             predicate_load[self.variable[reg]] += share * (reg in guards)
         starts = [0, *accumulate(map(len, self.neighbours))]
-        self.state.neighbours[: starts[-1]] = list(chain(*self.neighbours))
-        self.state.variables[: len(load)] = [
+        fill(self.state.neighbours, list(chain(*self.neighbours)))
+        variables = [
             (self.fixed.get(n, random.getrandbits(1)), n not in self.fixed, *loads, *starts[n : n + 2])
             for n, loads in enumerate(zip(load, predicate_load, strict=True))
         ]
+        fill(self.state.variables, variables)
 
     def anneal(self, steps: int, crowded: bool) -> bool:
         """Go on from the present state, and say whether the result fits the interval.

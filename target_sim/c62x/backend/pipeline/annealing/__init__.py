@@ -3,7 +3,7 @@
 Each annealer tries a change and then works out the whole cost anew, which is quick enough in machine code.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import addressof
 from functools import cache
 from typing import Any
@@ -31,6 +31,11 @@ def _compiled() -> tuple[object, dict[Any, Callable[..., int]]]:
 
     library = Library(_ENTRIES, ("jit", "c62x/backend/pipeline/annealing", "c62x/backend/shapes.py"))
     return library, {entry: library.function(entry) for entry in _ENTRIES}
+
+
+def fill(array: Any, rows: Sequence[Any]) -> None:
+    """Set the start of a record's array. A tuple stands for a record's first fields."""
+    array[: len(rows)] = rows
 
 
 def run(function: Callable[..., Any], root: Record, *numbers: int) -> int:

@@ -158,7 +158,7 @@ def _propose(s: Schedule, focused: bool) -> bool:
     if slot != NONE and not (s.shortage and chance(s.dice, 50)):
         index = _rival(s, slot, NONE)
     elif s.shortage and focused:
-        settle = s.sharing and chance(s.dice, 30)
+        settle = s.sharing != 0 and chance(s.dice, 30)
         number = values.dispute(s, settle) if s.sharing else values.crowding_value(s)
         if settle:
             return True

@@ -154,7 +154,7 @@ def _narrowed(bits: int, wanted: int) -> int:
 
 @inline
 def is_homeless(s: Schedule, number: int) -> bool:
-    return s.now.values[number].home == NONE and s.regs[number].counted and s.regs[number].low == NONE
+    return s.now.values[number].home == NONE and s.regs[number].counted != 0 and s.regs[number].low == NONE
 
 
 def pack(s: Schedule) -> None:
