@@ -17,11 +17,11 @@ from target_sim.c62x.backend.pipeline.plan import Plan, finish
 LIFETIMES, SIDES, SLOTS, REGISTERS = "lifetimes", "sides", "slots", "registers"
 """Why an interval was missed."""
 
-_PATIENCE, _POLISH = 12, 2
+_PATIENCE, _POLISH = 40, 2
 """Steps for each operation."""
 _CROWDED, _HOPELESS = 16, 36
 """Registers that are taken all the time, and registers that the partition expects to need."""
-_STEPS_AN_INTERVAL, _STEPS_A_LOOP = 1800, 6000
+_STEPS_AN_INTERVAL, _STEPS_A_LOOP = 6000, 20000
 """Effort is counted in steps, not seconds, so that the code never depends on the machine that compiles it."""
 
 
