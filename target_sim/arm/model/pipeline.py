@@ -168,8 +168,9 @@ def _operands_ready(core: Any, micro: Any, time: int) -> int:
     for index in range(3):
         if possibly(reads[index] != NO_REGISTER):
             time = max(time, ready[reads[index]] - delays[index])
-    for index in range(3, micro.read_count):
-        time = max(time, ready[reads[index]] - delays[index])
+    if rarely(micro.read_count > 3):
+        for index in range(3, micro.read_count):
+            time = max(time, ready[reads[index]] - delays[index])
     return time
 
 
@@ -227,7 +228,7 @@ def _fetch(core: Any, block: Any, cycle: int) -> int:
 def _bookings(core: Any, time: int) -> int:
     """An entry of the calendar is a cycle, then a bit for each pipe that is taken."""
     entry = core.busy[time & CALENDAR - 1]
-    return entry if entry >> 8 == time else time << 8
+    return entry if entry ^ time << 8 < 256 else time << 8
 
 
 def _next_free(core: Any, pipes: int, time: int) -> int:
@@ -236,6 +237,13 @@ def _next_free(core: Any, pipes: int, time: int) -> int:
     while not pipes & ~_bookings(core, time):
         time += 1
     return time
+
+
+def _hold(core: Any, pipe: int, time: int, cycles: int) -> None:
+    """Takes a pipe for its first free cycles after `time`."""
+    for _ in range(cycles):
+        time = _next_free(core, pipe, time)
+        core.busy[time & CALENDAR - 1] = _bookings(core, time) | pipe
 
 
 @inline
@@ -247,10 +255,8 @@ def _book(core: Any, pipes: int, time: int, cycles: int) -> int:
         taken = _bookings(core, time)
     pipe = pipes & ~taken & -(pipes & ~taken) if possibly(pipes & pipes - 1) else pipes
     core.busy[time & CALENDAR - 1] = taken | pipe
-    later = time
-    for _ in range(1, cycles):
-        later = _next_free(core, pipe, later)
-        core.busy[later & CALENDAR - 1] = _bookings(core, later) | pipe
+    if rarely(cycles > 1):
+        _hold(core, pipe, time, cycles - 1)
     return time
 
 
@@ -279,6 +285,7 @@ def _queue_free(core: Any, pipe: int) -> int:
     return core.queues[pipe * QUEUE + core.queue_heads[pipe]]
 
 
+@inline
 def _insert(core: Any, pipe: int, position: int, time: int) -> None:
     """Moves later times up, the first of them to `position`."""
     left = core.queue_sizes[pipe] - 1
