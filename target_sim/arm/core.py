@@ -19,7 +19,7 @@ from target_sim.engine import MAX_CALLERS, Span
 HOT_TRIPS = 800_000
 """A block is translated once it has run so often. That takes about as many more trips to pay for itself."""
 _MAX_TRANSLATED_MICROS = 64
-"""Ctrl-C cannot stop LLVM, which takes up to half a second for so many."""
+"""Ctrl-C cannot stop LLVM, which takes under a second for so many."""
 _BETWEEN_CALLS_CYCLES = 100_000
 """Long enough for every miss and posted write of one call to end before the next."""
 _STATE = slice(core_at.layout.cycle.offset, core_at.layout.queue_sizes.offset)
