@@ -125,9 +125,10 @@ class Builder:
         )
         return self.make.results(node)[:result_words]
 
-    def call_named(self, name: str, arguments: list[Words]) -> None:
-        """A library function, for its effect."""
-        self.call(self.address_of(ir.Symbol(name)), [Passed(words) for words in arguments], 0)
+    def call_named(self, name: str, arguments: list[Words], result_words: int = 0) -> Words:
+        """A library function. Those that are called for a result have no side effects."""
+        passed = [Passed(words) for words in arguments]
+        return self.call(self.address_of(ir.Symbol(name)), passed, result_words, pure=bool(result_words))
 
     def to_words(self, data: Data, type: Type) -> Words:
         """The bits of a scalar or vector."""
