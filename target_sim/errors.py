@@ -56,7 +56,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def short_path(file: str) -> str:
     """A file as messages name it: from the working folder, or from the installation, if it lies below that."""
     path = Path(file)
-    homes = (
-        home for home in (Path.cwd(), Path(__file__).parents[1]) if path.is_relative_to(home) and home.name
-    )
-    return str(path.relative_to(home)) if (home := next(homes, None)) else file
+    homes = (Path.cwd(), Path(__file__).parents[1])
+    names = (str(path.relative_to(home)) for home in homes if path.is_relative_to(home) and home.name)
+    return min(names, key=len, default=file)
