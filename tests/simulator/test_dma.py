@@ -188,6 +188,15 @@ def test_priority_decides_who_waits(assemble, both_paths, region, pause):
     assert pause or waits[0] == 0
 
 
+def test_polling_in_external_memory_does_not_shut_a_transfer_out(assemble, both_paths):
+    body = setup(16) + start() + f" LOAD {base(0)}, B6\n"
+    body += "next: LDW *B6, B0\n NOP 3\n LDW *A6, A5\n AND 12, B0, B0\n [B0] B next\n LDW *A6, A5\n NOP 4\n"
+    arrays = [DATA.copy() for _ in range(3)]
+    run = both_paths(assemble(body), *arrays, place={0: "sdram", 2: "sdram"}, max_cycles=10**5)
+    assert run.details["transfers"]["bytes"] == 64
+    assert run.stalls["dma"] > 0
+
+
 def test_reload_and_completion_interrupts(assemble, both_paths):
     """Each tick of timer 0 moves a frame; the target starts again after each block, and the source goes on."""
     body = " LOAD vectors, B0\n MVC B0, ISTP\n MVK 0x102, B0\n MVC B0, IER\n MVK 1, B0\n MVC B0, CSR\n"

@@ -112,6 +112,9 @@ def _write_ce_hold(s: State) -> int:
 def _wait_for_transfers(s: State, op: Op, timing: int) -> None:
     """A channel with priority keeps the bus to the end of its burst; any other only for its element."""
     transfers.advance(s, s.cycle)
+    was_idle = s.cycle - s.bus_free > 2 * s.emif.request_cycles
+    if was_idle and not s.bursting and transfers.wants_bus(s):
+        s.lost_turns += 1
     while transfers.holds_bus(s):
         stall(s, op, DMA, max(0, s.move_at + 1 - s.cycle))
         transfers.advance(s, s.cycle)

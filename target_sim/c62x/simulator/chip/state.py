@@ -412,6 +412,8 @@ class State(Record):
     ending: int
     """Whether what happens at `move_at` is the end of a burst, and not an element."""
     bursting: int
+    lost_turns: int
+    """How often the CPU has taken the idle external bus from a transfer, since an element last moved."""
     burst_count: int
     slip: int
     mover_free: int

@@ -28,6 +28,9 @@ from target_sim.c62x.simulator.chip.state import (
 )
 from target_sim.jit.subset import copy, inline, lowest_bit, peek, poke
 
+_MOST_LOST_TURNS = 4
+"""Turning the bus round takes longer than a polling loop leaves it idle, so some limit has to end the wait."""
+
 
 @inline
 def refuse(s: State, number: int, code: int, address: int, size_bytes: int) -> None:
@@ -156,12 +159,17 @@ def give_way(s: State) -> None:
 
 
 @inline
-def holds_bus(s: State) -> bool:
-    """Whether a transfer with priority is in a burst on the external bus, or opening one."""
+def wants_bus(s: State) -> bool:
+    """Whether a transfer is in a burst on the external bus, or opening one."""
     t = s.transfers[s.moving]
-    timing = _first_timing(t)
     begun = s.bursting or t.ready_at <= s.cycle + s.emif.request_cycles
-    return bool(t.urgent and begun and s.move_at < NEVER and not s.ending and timing >> 1 < INTERNAL)
+    return bool(begun and s.move_at < NEVER and not s.ending and _first_timing(t) >> 1 < INTERNAL)
+
+
+@inline
+def holds_bus(s: State) -> bool:
+    """Whether the CPU has to wait for it: it has priority, or is owed an element."""
+    return bool((s.transfers[s.moving].urgent or s.lost_turns > _MOST_LOST_TURNS) and wants_bus(s))
 
 
 @inline
@@ -204,7 +212,7 @@ def _move(s: State, number: int, t: Transfer) -> None:
     source, target, size_bytes = t.source, t.target, t.size_bytes
     end = _element_end(s, s.move_at, s.slip, _element_cycles(s, t))
     after = s.move_at + 1
-    s.mover_free, s.bursting = end, 1
+    s.mover_free, s.bursting, s.lost_turns = end, 1, 0
     timing = 2 * target.window.kind + 1 if target.window.kind < INTERNAL else 2 * source.window.kind
     if timing >> 1 < INTERNAL:
         s.bus_free, s.bus_timing, s.bus_owner = end + s.timings[timing].hold_cycles, timing, number + 1
