@@ -1,6 +1,7 @@
 """A run's layout as a TI linker command file."""
 
 from target_sim.c62x.linker.link import ARGUMENT_SECTION
+from target_sim.image import Image, Section
 from target_sim.memory.space import region_of
 from target_sim.run import Run
 
@@ -14,16 +15,7 @@ def linker_command(run: Run) -> str:
     options, rules = [], []
     code = [section for section in image.sections if section.executable]
     for name in dict.fromkeys(section.name for section in code):
-        parts = [section for section in code if section.name == name]
-        rules.append((name, f"> 0x{parts[0].address:08X}"))
-        for part in parts[1:]:
-            functions = [
-                each.name
-                for each in image.symbols_in(part.address, part.size_bytes, "function")
-                if "$" not in each.name
-            ]
-            listed = " ".join(f"*({name}:{function})" for function in functions)
-            rules.append((f"{name}{parts.index(part)}", f"{{ {listed} }} > 0x{part.address:08X}"))
+        rules += _code_rules(name, [section for section in code if section.name == name], image)
     unnamed = set()
     for section in image.sections:
         if section.executable or section.name in (".stack", ".sysmem"):
@@ -55,6 +47,26 @@ def linker_command(run: Run) -> str:
             "}\n",
         )
     )
+
+
+def _code_rules(name: str, parts: list[Section], image: Image) -> list[tuple[str, str]]:
+    """Code in several parts has its functions listed in order, since that decides their cache lines."""
+    if len(parts) == 1:
+        return [(name, f"> 0x{parts[0].address:08X}")]
+    first, *others = (
+        [
+            f"*({name}:{each.name})"
+            for each in image.symbols_in(part.address, part.size_bytes, "function")
+            if "$" not in each.name
+        ]
+        for part in parts
+    )
+    # Static functions may share a name, and then stay out of the first part, which is usually full.
+    first = [each for each in first if not any(each in other for other in others)] + [f"*({name})"]
+    return [
+        (f"{name}{number or ''}", f"{{ {' '.join(listed)} }} > 0x{part.address:08X}")
+        for number, (part, listed) in enumerate(zip(parts, [first, *others], strict=True))
+    ]
 
 
 def _quoted(name: str) -> str:

@@ -127,6 +127,15 @@ def test_hot_code_comes_back_on_chip(write, tmp_path):
     assert ts.build([source, tmp_path / "plan.cmd"], "c6201").call(*arguments).cycles == 807
 
 
+def test_the_command_file_keeps_the_order_of_code_that_is_split(write, tmp_path):
+    source = write("f.c", "".join(f"int {name}(int x) {{ return x ^ {ord(name)}; }}\n" for name in "fgh"))
+    plan = ts.place(ts.build(source, "c6211", place={"h": "l2", "g": "sdram"}), "f", 1)
+    plan.save_linker_command(tmp_path / "plan.cmd")
+    planned, again = plan.after.program.image, ts.build([source, tmp_path / "plan.cmd"], "c6211").image
+    assert planned.find("h").address < planned.find("f").address
+    assert all(again.find(name).address == planned.find(name).address for name in "fgh")
+
+
 def test_streams_in_sdram_get_a_space_each_and_an_estimate(dot):
     plan = ts.place(dot, "dot", shorts(140_000), shorts(140_000), 20_000)
     assert {buffer.address >> 24 for buffer in plan.after.memory.buffers if buffer.kind == "argument"} == {
