@@ -33,6 +33,8 @@ class Symbol(Struct, frozen=True):
     kind: Literal["function", "label", "object", "absolute"]
     local: bool = False
     thumb: bool = False
+    file: str = ""
+    """The source that defines it, where the linker knows."""
 
 
 class Location(Struct, frozen=True, array_like=True):

@@ -1,5 +1,9 @@
 """A run's layout as a TI linker command file."""
 
+from collections import Counter
+from pathlib import Path
+
+from board_models import Board
 from target_sim.c62x.linker.link import ARGUMENT_SECTION
 from target_sim.image import Image, Section
 from target_sim.memory.space import region_of
@@ -16,15 +20,7 @@ def linker_command(run: Run) -> str:
     code = [section for section in image.sections if section.executable]
     for name in dict.fromkeys(section.name for section in code):
         rules += _code_rules(name, [section for section in code if section.name == name], image)
-    unnamed = set()
-    for section in image.sections:
-        if section.executable or section.name in (".stack", ".sysmem"):
-            continue
-        if symbol := next(iter(image.symbols_in(section.address, section.size_bytes, "object")), None):
-            rules.append((f"{section.name}:{symbol.name}", f"> 0x{section.address:08X}"))
-        elif section.name not in unnamed:
-            unnamed.add(section.name)
-            rules.append((section.name, f">> {region_of(section.address, board).upper()}"))
+    rules += _data_rules(image, board)
     for buffer in run.memory.buffers:
         if buffer.kind in ("stack", "heap"):
             options.append(f"-{buffer.kind} 0x{buffer.size_bytes:X}")
@@ -67,6 +63,27 @@ def _code_rules(name: str, parts: list[Section], image: Image) -> list[tuple[str
         (f"{name}{number or ''}", f"{{ {' '.join(listed)} }} > 0x{part.address:08X}")
         for number, (part, listed) in enumerate(zip(parts, [first, *others], strict=True))
     ]
+
+
+def _data_rules(image: Image, board: Board) -> list[tuple[str, str]]:
+    """Strings and static variables of several files may share a name, and are then told apart by file."""
+    data = []
+    for section in image.sections:
+        if not section.executable and section.name not in (".stack", ".sysmem"):
+            symbols = image.symbols_in(section.address, section.size_bytes, "object")
+            name = f"{section.name}:{symbols[0].name}" if symbols else section.name
+            data.append((section, name, Path(symbols[0].file).stem.lower() if symbols else ""))
+    by_name = Counter(name for _, name, _ in data)
+    by_file = Counter((name, stem) for _, name, stem in data)
+    rules, unpinned = [], set()
+    for section, name, stem in data:
+        if name != section.name and by_file[name, stem] == 1:
+            listed = f"{{ {_quoted(stem + '.obj')}({name}) }} " if by_name[name] > 1 else ""
+            rules.append((name, f"{listed}> 0x{section.address:08X}"))
+        elif name not in unpinned:
+            unpinned.add(name)
+            rules.append((name, f">> {region_of(section.address, board).upper()}"))
+    return rules
 
 
 def _quoted(name: str) -> str:

@@ -136,6 +136,19 @@ def test_the_command_file_keeps_the_order_of_code_that_is_split(write, tmp_path)
     assert all(again.find(name).address == planned.find(name).address for name in "fgh")
 
 
+@pytest.mark.parametrize("other", ["g.c", "My g-2.c", "F.c"])
+def test_the_command_file_tells_apart_statics_and_strings_of_one_name(write, tmp_path, other):
+    text = 'static int seen[4];\nint {}(int i) {{ return seen[i]++ + "{}"[i] + {}; }}\n'
+    sources = [
+        write("f.c", "int g(int);\n" + text.format("f", "abc", "g(i)")),
+        write(other, text.format("g", "xyz", 0)),
+    ]
+    plan = ts.place(ts.build(sources, "c6201"), "f", 1)
+    plan.save_linker_command(tmp_path / "plan.cmd")
+    again = ts.build([*sources, tmp_path / "plan.cmd"], "c6201").call("f", 1)
+    assert (again.result, again.cycles) == (ord("b") + ord("y"), plan.cycles)
+
+
 def test_streams_in_sdram_get_a_space_each_and_an_estimate(dot):
     plan = ts.place(dot, "dot", shorts(140_000), shorts(140_000), 20_000)
     assert {buffer.address >> 24 for buffer in plan.after.memory.buffers if buffer.kind == "argument"} == {

@@ -244,6 +244,7 @@ class _Linker:
                         definition.size_bytes,
                         definition.kind,
                         local or hidden,
+                        file=unit.module.file,
                     )
         for piece in self._pieces:
             for index, fixup in enumerate(piece.trampolines.values()):
