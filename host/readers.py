@@ -14,8 +14,8 @@ from target_sim.inputs.images import (
     IMAGE_SUFFIXES,
     MAX_IMAGE_BYTES,
     Video,
-    decode_eight_bit,
     decode_image,
+    eight_bit,
     read_image,
     write_image,
 )
@@ -75,7 +75,7 @@ class Images:
 
     def read(self, name: str, grey: bool = False) -> np.ndarray:
         """As `read_image`."""
-        return decode_eight_bit(self.read_bytes(name), str(self.path / name), grey)
+        return eight_bit(self.pixels(name), grey, self.path / name)
 
     def pixels(self, name: str) -> np.ndarray:
         """As `read_pixels`."""

@@ -84,6 +84,8 @@ def each_image(paths: Sequence[Path], only: str, left_out: LeftOut) -> Iterator[
 
 def mask_levels(pixels: np.ndarray, grey: bool = False) -> np.ndarray:
     """As `eight_bit`, which would round a 16-bit mask of class numbers to black."""
+    if pixels.dtype.kind == "f":
+        pixels = pixels.clip(0, 1)  # a mask of 0 and 255 is as clear as one of 0 and 1
     numbered = pixels.dtype.kind in "iu" and pixels.max() < 256
     return eight_bit(pixels.astype(np.uint8, copy=False) if numbered else pixels, grey)
 

@@ -26,14 +26,17 @@ def _native(path: PathName) -> Any:
     return os.fsencode(path)
 
 
-def read_pixels(path: PathName) -> np.ndarray:
-    """An image as it is stored: grey, RGB or RGBA, with 8 or 16 bits. An alpha that hides nothing is dropped."""
-    return decode_image(read_bytes(path, MAX_IMAGE_BYTES), str(path))
+def read_pixels(path: PathName, raw: bool = False) -> np.ndarray:
+    """An image as it is stored: grey, RGB or RGBA, with 8 or 16 bits. An alpha that hides nothing is dropped.
+
+    Unless `raw`, a file that states its white level, such as 1023, is stretched to the range of its type.
+    """
+    return decode_image(read_bytes(path, MAX_IMAGE_BYTES), str(path), raw)
 
 
 def read_image(path: PathName, grey: bool = False) -> np.ndarray:
     """An image as 8-bit RGB or grey, with anything transparent laid on black."""
-    return decode_eight_bit(read_bytes(path, MAX_IMAGE_BYTES), str(path), grey)
+    return eight_bit(read_pixels(path), grey, path)
 
 
 def write_image(path: PathName, image: np.ndarray) -> None:
@@ -76,7 +79,7 @@ class Video:
         return capture
 
 
-def decode_image(data: bytes, name: str) -> np.ndarray:
+def decode_image(data: bytes, name: str, raw: bool = False) -> np.ndarray:
     # Only the second mode keeps alpha, and only the first turns a photograph as its EXIF data says.
     mode = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH if data.startswith(b"\xff\xd8") else cv2.IMREAD_UNCHANGED
     try:
@@ -85,6 +88,10 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
         pixels = None
     if pixels is None:
         raise InputError("this is not an image, or it is damaged or too large", name)
+    if not raw and (header := _BINARY_PNM.match(data)):  # OpenCV ignores its white level
+        white, top = int(header[1]), np.iinfo(pixels.dtype.name).max
+        if white != top:
+            pixels = np.rint(np.minimum(pixels, white) * (top / white)).astype(pixels.dtype)
     if pixels.ndim == 2:
         return pixels
     opaque = pixels.shape[2] == 3 or (
@@ -95,17 +102,10 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
     return np.ascontiguousarray(pixels[..., [2, 1, 0] if opaque else [2, 1, 0, 3]])
 
 
-def decode_eight_bit(data: bytes, name: str, grey: bool) -> np.ndarray:
-    pixels = decode_image(data, name)
-    if header := _BINARY_PNM.match(data):  # OpenCV ignores the white level, such as 1023, that it states
-        pixels = cv2.convertScaleAbs(pixels, alpha=255 / int(header[1]))
-    elif pixels.dtype.kind != "u" and not 0 <= pixels.min() <= pixels.max() <= 1:
+def eight_bit(pixels: np.ndarray, grey: bool, file: PathName | None = None) -> np.ndarray:
+    if pixels.dtype.kind in "if" and not 0 <= pixels.min() <= pixels.max() <= 1:
         cause = f"its {pixels.dtype} pixels go from {pixels.min():g} to {pixels.max():g}, so white is unknown"
-        raise InputError(cause, name, fix="Save it with 8 or 16 bits, or as floats from 0 to 1.")
-    return eight_bit(pixels, grey)
-
-
-def eight_bit(pixels: np.ndarray, grey: bool) -> np.ndarray:
+        raise InputError(cause, file, fix="Save it with 8 or 16 bits, or as floats from 0 to 1.")
     if pixels.dtype != np.uint8:
         pixels = cv2.convertScaleAbs(
             pixels, alpha=255 / np.iinfo(pixels.dtype.name).max if pixels.dtype.kind in "iu" else 255

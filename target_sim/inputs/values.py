@@ -182,7 +182,7 @@ def _read_picture(path: Path, modifiers: list[str]) -> np.ndarray:
     if path.suffix.lower() not in IMAGE_SUFFIXES:
         fix = "Use .npy, an image, WAV or CSV."
         raise InputError("this kind of file cannot be an argument", path, fix=fix)
-    return read_image(path, grey=colour != "rgb") if colour else read_pixels(path)
+    return read_image(path, grey=colour != "rgb") if colour else read_pixels(path, raw=True)
 
 
 def _convert(array: np.ndarray, dtype: np.dtype, path: Path | None, owner: str = "") -> np.ndarray:

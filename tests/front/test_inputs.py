@@ -7,6 +7,7 @@ from PIL import Image
 from scipy.io import wavfile
 
 import target_sim as ts
+from target_sim.inputs.images import read_pixels
 from target_sim.inputs.quantities import parse_quantity
 from target_sim.inputs.values import parse_value, save_array
 
@@ -82,6 +83,7 @@ def test_images_keep_their_depth_and_come_as_rgb(tmp_path):
 def test_what_opencv_would_misread(write, tmp_path):
     ten_bits = write("a.pgm", b"P5\n# a camera\n2 1\n1023\n\x03\xff\x00\x04")
     assert [parse_value(f"{ten_bits}{as_}").tolist() for as_ in ("", ":grey")] == [[[1023, 4]], [[255, 1]]]
+    assert read_pixels(ten_bits).tolist() == [[65535, 256]]  # as the workloads get it
     Image.new("LA", (2, 1), (7, 255)).save(tmp_path / "a.png")
     assert parse_value(str(tmp_path / "a.png")).tolist() == [[7, 7]]
     Image.new("F", (2, 1), 200.0).save(tmp_path / "a.tif")
